@@ -21,7 +21,7 @@ endif()
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno
                     -ffunction-sections -fdata-sections)
 # One set of objects serves every library. What each exports is decided when it is linked.
-add_compile_options(-fno-semantic-interposition)
+add_compile_options(-fno-semantic-interposition -fno-plt)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_compile_options(-mssse3) # The lowest x86 level for which Highway has vectors.
 endif()

@@ -114,7 +114,8 @@ bool to_value(PyObject* object, const Type& type, bool takes_numbers, Value& val
   switch (type.kind) {
     case TypeKind::Tensor: {
       if (is_tensor(object)) {
-        std::construct_at(&value, unwrap(object));  // Far quicker than assigning to a variant.
+        // Far quicker than assigning to a variant. The lock is the GIL.
+        std::construct_at(&value, unwrap(object).copy_under_lock());
         return true;
       }
       const std::optional<Scalar> number =

@@ -1,6 +1,7 @@
 #include "rushlight/autograd/engine.h"
 
 #include <chrono>
+#include <ctime>
 #include <memory_resource>
 #include <unordered_map>
 
@@ -16,6 +17,13 @@ namespace rushlight::autograd {
 namespace {
 
 constexpr auto kPollInterval = std::chrono::milliseconds(50);
+
+/// Good to a few milliseconds, and much cheaper than the steady clock.
+std::chrono::nanoseconds coarse_time() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
+}
 
 class Pass;
 
@@ -63,7 +71,7 @@ class Pass {
     const ScopedValue<Pass*> entered(outermost_pass, outermost_pass ? outermost_pass : this);
     plan();
     for (Root& root : roots_) deliver(root.edge, std::move(root.grad));
-    auto last_poll = std::chrono::steady_clock::now();
+    auto last_poll = coarse_time();
     while (!ready_.empty()) {
       std::ranges::pop_heap(ready_, {}, &Node::sequence);
       Node& node = *ready_.back();
@@ -72,10 +80,9 @@ class Pass {
       if (has_origin) *options_.failed_origin = *node.origin;
       visit(node);
       if (has_origin) options_.failed_origin->clear();
-      if (options_.poll && !ready_.empty() &&
-          std::chrono::steady_clock::now() - last_poll > kPollInterval) {
+      if (options_.poll && !ready_.empty() && coarse_time() - last_poll > kPollInterval) {
         options_.poll();
-        last_poll = std::chrono::steady_clock::now();
+        last_poll = coarse_time();
       }
     }
     streams_.join();

@@ -20,8 +20,10 @@ class ArrayRef : public std::span<const T> {
   requires std::is_same_v<typename Container::value_type, T> ArrayRef(const Container& values)
       : std::span<const T>(values.data(), values.size()) {}
 
+  /// The predicate keeps these few elements from a call to memcmp.
   friend bool operator==(ArrayRef a, ArrayRef b) {
-    return std::equal(a.begin(), a.end(), b.begin(), b.end());
+    return a.size() == b.size() &&
+           std::equal(a.begin(), a.end(), b.begin(), [](const T& x, const T& y) { return x == y; });
   }
 };
 

@@ -64,6 +64,16 @@ class Ref {
     return shared;
   }
 
+  /// A copy of a non-null Ref that a lock keeps other threads from copying meanwhile. If it is the
+  /// only one, nobody races for the count, and the atomic write is skipped.
+  Ref copy_under_lock() const {
+    if (!object_->is_unique()) return *this;
+    object_->references_.store(2, std::memory_order_relaxed);
+    Ref copy;
+    copy.object_ = object_;
+    return copy;
+  }
+
   T* get() const { return object_; }
   T* operator->() const { return object_; }
   T& operator*() const { return *object_; }

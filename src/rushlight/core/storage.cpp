@@ -88,7 +88,7 @@ Ref<Buffer> Storage::buffer_to_read() {
   for (;;) {
     {
       const Locked locked(lock_);
-      if (contents_.buffer) return contents_.buffer;
+      if (contents_.buffer) return contents_.buffer.copy_under_lock();
     }
     // Settling takes long and may use the pool, so it happens outside the lock.
     if (const Ref<const Form> pending = form()) {
@@ -110,7 +110,7 @@ Ref<Buffer> Storage::buffer_to_write(Ref<Storage>* displaced) {
       if (contents_.buffer && contents_.buffer->storages_ == 1) {
         RL_CHECK(contents_.buffer->writable_,
                  "the tensor's memory is read-only; write to a clone() of it");
-        return contents_.buffer;
+        return contents_.buffer.copy_under_lock();
       }
       shared = contents_.buffer;
       pending = contents_.form;

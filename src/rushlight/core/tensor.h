@@ -65,6 +65,8 @@ class Tensor {
   bool defined() const { return bool(impl_); }
   bool is_same(const Tensor& other) const { return impl_ == other.impl_; }
   TensorImpl& impl() const { return *impl_; }
+  /// See Ref::copy_under_lock.
+  Tensor copy_under_lock() const { return Tensor(impl_.copy_under_lock()); }
 
   IntArray sizes() const { return impl_->sizes; }
   IntArray strides() const { return impl_->strides; }
