@@ -1,6 +1,6 @@
 #include "errors.h"
 
-#include "rushlight/base/error.h"
+#include "rushlight/base/file.h"
 
 namespace rushlight::python {
 namespace {
@@ -25,8 +25,6 @@ PyObject* exception_type(ErrorKind kind) {
       return PyExc_ZeroDivisionError;
     case ErrorKind::Overflow:
       return PyExc_OverflowError;
-    case ErrorKind::FileNotFound:
-      return PyExc_FileNotFoundError;
     case ErrorKind::OS:
       return PyExc_OSError;
     default:
@@ -41,6 +39,11 @@ void raise_current_exception() noexcept {
     throw;
   } catch (nb::python_error& error) {
     error.restore();
+  } catch (const FileError& error) {
+    // OSError picks its subclass by the code. The message may hold a path, which is any bytes.
+    const nb::object arguments =
+        nb::steal(Py_BuildValue("iN", error.code, PyUnicode_DecodeFSDefault(error.what())));
+    if (arguments) PyErr_SetObject(PyExc_OSError, arguments.ptr());
   } catch (const Error& error) {
     PyErr_SetString(exception_type(error.kind()), error.what());
   } catch (const std::bad_alloc&) {

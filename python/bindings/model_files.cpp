@@ -3,6 +3,7 @@
 #include <nanobind/stl/shared_ptr.h>
 
 #include "constants.h"
+#include "rushlight/base/file.h"
 #include "rushlight/onnx/import/load.h"
 #include "rushlight/runtime/model_file.h"
 
@@ -59,6 +60,11 @@ std::shared_ptr<ir::Module> load_onnx(const nb::bytes& name, nb::handle contents
 }  // namespace
 
 void bind_model_files(nb::module_& module) {
+  nb::class_<Draft>(module, "_Draft")
+      .def("__init__",
+           [](Draft* self, const nb::bytes& path) { new (self) Draft(std::string(view_of(path))); })
+      .def("descriptor", &Draft::descriptor)
+      .def("commit", &Draft::commit, nb::call_guard<nb::gil_scoped_release>());
   module.def("_save_model", save_model);
   module.def("_load_model", load_model, nb::arg(), nb::arg().none(), nb::arg().none());
   module.def("_load_onnx", load_onnx, nb::arg(), nb::arg().none());

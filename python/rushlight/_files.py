@@ -2,10 +2,10 @@
 
 import contextlib
 import os
-import stat
 from collections.abc import Iterator
-from pathlib import Path
 from typing import BinaryIO
+
+from rushlight import _C
 
 FilePath = str | os.PathLike[str]
 
@@ -16,28 +16,21 @@ def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
 
     Until then it has no name, so that a process that is killed leaves nothing behind.
     """
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():
-        raise OSError(f"cannot replace {path}: it is not a regular file")
-    draft = f".{target.name[:50]}.{os.urandom(6).hex()}.tmp"
-    folder = os.open(target.parent, os.O_PATH | os.O_DIRECTORY)
+    with _naming(path):
+        draft = _C._Draft(os.fsencode(path))
     try:
-        with open(_create(draft, folder), "wb") as file:
-            if target.exists():
-                os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode))
+        with open(draft.descriptor(), "wb", closefd=False) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
-            if os.fstat(file.fileno()).st_nlink == 0:
-                os.link(f"/proc/self/fd/{file.fileno()}", draft, dst_dir_fd=folder)
-        target.with_name(draft).replace(target)
+        with _naming(path):
+            draft.commit()
     finally:
-        os.close(folder)
-        target.with_name(draft).unlink(missing_ok=True)
+        del draft  # A traceback would keep it, and its space on the disk.
 
 
-def _create(draft: str, folder: int) -> int:
+@contextlib.contextmanager
+def _naming(path: FilePath) -> Iterator[None]:
     try:
-        return os.open(".", os.O_TMPFILE | os.O_WRONLY, 0o666, dir_fd=folder)
-    except OSError:  # NFS and FAT, among others, have no files without a name.
-        return os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o666, dir_fd=folder)
+        yield
+    except OSError as error:
+        error.filename = os.fspath(path)
+        raise

@@ -2,6 +2,7 @@
 
 import io
 import re
+import resource
 
 import numpy as np
 import onnx
@@ -353,6 +354,33 @@ def test_external_data(tmp_path):
     expected = run_eager(net, (IMAGES,))
     assert_same(onnxruntime.InferenceSession(path).run(None, {"input": IMAGES.numpy()}), expected)
     assert_same(run_eager(torch.onnx.load(path), (IMAGES,)), expected)
+
+
+def test_a_model_never_meets_the_external_data_of_another(tmp_path):
+    path, data = tmp_path / "model.onnx", tmp_path / "model.onnx.data"
+    first, second, large = (nn.Linear(8, width) for width in (600, 700, 50_000))
+
+    def holds(net):
+        assert_same(run_eager(torch.onnx.load(path), (IMAGES,)), run_eager(net, (IMAGES,)))
+
+    for net in (first, second):
+        torch.onnx.export(net, (IMAGES,), path, external_data=True)
+        holds(net)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            torch.onnx.export(large, (IMAGES,), path, external_data=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    holds(second)
+    assert set(tmp_path.iterdir()) == {path, data} and data.stat().st_nlink == 1
+    # A folder in the data's place stops the export after the model's first move.
+    data.unlink()
+    data.mkdir()
+    with pytest.raises(IsADirectoryError):
+        torch.onnx.export(first, (IMAGES,), path, external_data=True)
+    holds(first)
 
 
 def test_over_2_gb_needs_a_path():

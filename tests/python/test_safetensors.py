@@ -76,15 +76,9 @@ def test_every_truncation_is_refused():
             safetensors.load(whole[:length])
 
 
-def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
-    def disk_full(_):
-        raise OSError("no space left")
-
+def test_a_failed_save_leaves_the_old_file(tmp_path):
     path = tmp_path / "weights"
     path.write_bytes(b"old")
     with pytest.raises(TypeError, match="'b' is a list"):
         safetensors.save_file({"a": torch.ones(1), "b": [1]}, path)
-    monkeypatch.setattr("os.fsync", disk_full)
-    with pytest.raises(OSError, match="no space"):
-        safetensors.save_file({"a": torch.ones(1)}, path)
     assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == b"old"

@@ -1,5 +1,6 @@
 """A process that is killed or runs short of memory loses nothing else, and threads leak nothing."""
 
+import errno
 import os
 import signal
 import subprocess
@@ -38,14 +39,35 @@ def test_a_kill_during_a_save_leaves_the_old_file_and_no_other(tmp_path):
     assert os.listdir(tmp_path) == ["model.pt"]
 
 
-def test_a_save_keeps_the_mode_with_and_without_nameless_files(tmp_path, monkeypatch):
-    path = tmp_path / "model.pt"
-    path.touch(0o600)
-    for flag in (os.O_TMPFILE, os.O_DIRECTORY):  # A folder cannot be opened for writing.
-        monkeypatch.setattr(os, "O_TMPFILE", flag)
-        torch.save(flag, path)
-        assert torch.load(path) == flag and path.stat().st_mode & 0o777 == 0o600
-        assert os.listdir(tmp_path) == ["model.pt"]
+def test_a_save_keeps_the_mode_and_follows_links(tmp_path):
+    path, link = tmp_path / "model.pt", tmp_path / "latest.pt"
+    link.symlink_to("model.pt")
+    torch.save("first", link)
+    path.chmod(0o600)
+    torch.save("second", link)
+    assert torch.load(path) == "second" and path.stat().st_mode & 0o777 == 0o600
+    assert link.is_symlink() and sorted(os.listdir(tmp_path)) == ["latest.pt", "model.pt"]
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda path: torch.save(1, path),
+        lambda path: torch.jit.script(torch.nn.ReLU()).save(path),
+        lambda path: torch.onnx.export(torch.nn.ReLU(), torch.ones(1), path),
+    ],
+)
+def test_each_saver_raises_the_error_of_the_system(tmp_path, save):
+    (tmp_path / "file").touch()
+    (tmp_path / "circle").symlink_to("circle")
+    codes = {".": errno.EISDIR, "absent/a": errno.ENOENT, "file/a": errno.ENOTDIR}
+    for name, code in (codes | {"circle": errno.ELOOP}).items():
+        with pytest.raises(type(OSError(code, "")), match=str(tmp_path / name)) as caught:
+            save(tmp_path / name)
+        assert caught.value.errno == code
+    with pytest.raises(ValueError):  # noqa: PT011
+        save(f"{tmp_path}/file\0name")
+    assert (tmp_path / "file").read_bytes() == b""
 
 
 @pytest.mark.parametrize("threads", [1, 4])

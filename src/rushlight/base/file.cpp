@@ -22,8 +22,30 @@ Result checked(Result result) {
 }
 
 void check_regular(const struct stat& status) {
-  RL_CHECK_AS(OS, !S_ISDIR(status.st_mode), "it is a directory");
-  RL_CHECK_AS(OS, S_ISREG(status.st_mode), "it is not a regular file");
+  if (S_ISDIR(status.st_mode)) throw FileError(EISDIR, "it is a directory");
+  if (!S_ISREG(status.st_mode)) throw FileError(EINVAL, "it is not a regular file");
+}
+
+const char* c_path(const std::string& path) {
+  RL_CHECK_AS(Value, path.find('\0') == std::string::npos, "the path has a null byte");
+  return path.c_str();
+}
+
+/// With its last slash, or empty.
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+/// The file that writing to `path` would change or make.
+std::string replaceable(std::string path) {
+  struct stat status {};
+  if (stat(c_path(path), &status) == 0) {
+    check_regular(status);
+  } else if (errno != ENOENT) {
+    fail_with_errno();  // A circle of links, among others.
+  }
+  char text[PATH_MAX];
+  for (ssize_t length = 0; (length = readlink(path.c_str(), text, PATH_MAX)) > 0;)
+    path = (text[0] == '/' ? "" : folder_of(path)) + std::string(text, length);
+  return path;
 }
 
 /// A file that a killed process does not leave behind. Negative where it could not be given a name
@@ -39,10 +61,18 @@ int open_unnamed([[maybe_unused]] const std::string& folder) {
 
 }  // namespace
 
+FileError::FileError(int code, const std::string& message)
+    : Error(code == ENOENT ? ErrorKind::FileNotFound : ErrorKind::OS, message), code(code) {}
+
 void fail_with_errno() {
   const int code = errno;
-  throw Error(code == ENOENT ? ErrorKind::FileNotFound : ErrorKind::OS,
-              std::generic_category().message(code));
+  throw FileError(code, std::generic_category().message(code));
+}
+
+void fail_again(const Error& error, const std::string& message) {
+  if (const auto* refusal = dynamic_cast<const FileError*>(&error))
+    throw FileError(refusal->code, message);
+  throw Error(error.kind(), message);
 }
 
 FileDescriptor::FileDescriptor(int number) : number(checked(number)) {}
@@ -50,7 +80,7 @@ FileDescriptor::~FileDescriptor() { close(number); }
 
 // Without O_NONBLOCK, opening a pipe would wait for a writer.
 InputFile::InputFile(const std::string& path)
-    : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+    : descriptor_(open(c_path(path), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
   struct stat status {};
   checked(fstat(descriptor(), &status));
   check_regular(status);
@@ -72,35 +102,45 @@ std::string InputFile::start(int64_t length) const {
   return bytes;
 }
 
-void replace_file(const std::string& path, FunctionRef<void(ByteSink)> fill, Sync sync) {
-  struct stat old {};
-  const bool exists = stat(path.c_str(), &old) == 0;
-  if (exists) check_regular(old);
-  char resolved[PATH_MAX];
-  const std::string target = realpath(path.c_str(), resolved) ? resolved : path;
-  const std::string folder = target.substr(0, target.rfind('/') + 1);
-  const std::string draft = format("{}.rushlight-{:08x}.tmp", folder, std::random_device()());
-  const int unnamed = open_unnamed(folder);
-  const FileDescriptor file(
-      unnamed >= 0 ? unnamed : open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  try {
-    if (exists) checked(fchmod(file.number, old.st_mode & 0777));
-    fill([&](std::string_view bytes) {
-      while (!bytes.empty()) {
-        bytes.remove_prefix(
-            checked(TEMP_FAILURE_RETRY(write(file.number, bytes.data(), bytes.size()))));
-      }
-    });
-    if (sync == Sync::Yes) checked(fsync(file.number));
-    if (unnamed >= 0) {
-      const std::string handle = format("/proc/self/fd/{}", unnamed);
-      checked(linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, draft.c_str(), AT_SYMLINK_FOLLOW));
-    }
-    checked(std::rename(draft.c_str(), target.c_str()));
-  } catch (...) {
-    unlink(draft.c_str());
-    throw;
+Draft::Draft(const std::string& path)
+    : target_(replaceable(path)),
+      name_(format("{}.rushlight-{:08x}.tmp", folder_of(target_), std::random_device()())),
+      file_([this] {
+        struct stat old {};
+        const bool exists = stat(target_.c_str(), &old) == 0;
+        int number = open_unnamed(folder_of(target_));
+        is_unnamed_ = number >= 0;
+        if (!is_unnamed_)
+          number = checked(open(name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+        if (exists) fchmod(number, old.st_mode & 0777);  // FAT has no permissions to keep.
+        return number;
+      }()) {}
+
+Draft::~Draft() { unlink(name_.c_str()); }
+
+void Draft::write(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    bytes.remove_prefix(
+        checked(TEMP_FAILURE_RETRY(::write(descriptor(), bytes.data(), bytes.size()))));
   }
+}
+
+void Draft::commit() const {
+  checked(fsync(descriptor()));
+  if (is_unnamed_) {
+    const std::string handle = format("/proc/self/fd/{}", descriptor());
+    checked(linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, name_.c_str(), AT_SYMLINK_FOLLOW));
+  }
+  checked(std::rename(name_.c_str(), target_.c_str()));
+  // The file is replaced by now, so a folder that cannot be read or flushed is no failure.
+  const int folder = open((folder_of(target_) + ".").c_str(), O_RDONLY | O_CLOEXEC);
+  if (folder >= 0) fsync(FileDescriptor(folder).number);
+}
+
+void replace_file(const std::string& path, FunctionRef<void(ByteSink)> fill) {
+  const Draft draft(path);
+  fill([&](std::string_view bytes) { draft.write(bytes); });
+  draft.commit();
 }
 
 }  // namespace rushlight

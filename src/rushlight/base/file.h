@@ -8,6 +8,20 @@
 
 namespace rushlight {
 
+/// What the system refuses. Python raises the OSError that the code stands for.
+class [[gnu::visibility("default")]] FileError : public Error {
+ public:
+  FileError(int code, const std::string& message);
+
+  const int code;  // A value of `errno`.
+};
+
+/// Throws the FileError that `errno` stands for.
+[[noreturn]] void fail_with_errno();
+
+/// Throws the same error with another message.
+[[noreturn]] void fail_again(const Error& error, const std::string& message);
+
 /// Runs `body`, and puts the file's name before the message of any Error. What reads or writes
 /// below leaves the name out, so that it comes once, also for errors in the content.
 template <class Body>
@@ -15,12 +29,9 @@ auto naming_file(const std::string& name, const Body& body) {
   try {
     return body();
   } catch (const Error& error) {
-    fail(error.kind(), "{}: {}", name, error.what());
+    fail_again(error, name + ": " + error.what());
   }
 }
-
-/// Throws the FileNotFound or OS error that `errno` stands for.
-[[noreturn]] void fail_with_errno();
 
 class FileDescriptor {
  public:
@@ -49,13 +60,27 @@ class InputFile {
   int64_t size_;
 };
 
+/// A new file that takes the place of `path` on `commit`, or else leaves no trace. A link is
+/// followed, and the permissions are kept.
+class Draft {
+ public:
+  explicit Draft(const std::string& path);
+  ~Draft();
+
+  int descriptor() const { return file_.number; }
+  void write(std::string_view bytes) const;
+  /// When it returns, the file and its name are on the disk.
+  void commit() const;
+
+ private:
+  std::string target_, name_;
+  bool is_unnamed_ = false;
+  FileDescriptor file_;
+};
+
 using ByteSink = FunctionRef<void(std::string_view)>;
 
-/// Whether to wait for the disk. A file that is easily made again need not outlast a power cut.
-enum class Sync : bool { No, Yes };
-
-/// `fill` writes a new file, which takes the place of `path` once it is complete. A link is
-/// followed, and the permissions are kept.
-void replace_file(const std::string& path, FunctionRef<void(ByteSink)> fill, Sync sync = Sync::Yes);
+/// `fill` writes a Draft, which is committed unless it throws.
+void replace_file(const std::string& path, FunctionRef<void(ByteSink)> fill);
 
 }  // namespace rushlight

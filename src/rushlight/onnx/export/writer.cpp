@@ -1,7 +1,9 @@
 #include "rushlight/onnx/export/writer.h"
 
-#include <filesystem>
+#include <unistd.h>
+
 #include <protozero/pbf_writer.hpp>
+#include <random>
 
 #include "rushlight/core/access.h"
 #include "rushlight/core/grad_mode.h"
@@ -202,6 +204,44 @@ void check_fits(const Stream& stream) {
       stream.size);
 }
 
+void save(const Stream& stream, const std::string& path) {
+  replace_file(path, [&](ByteSink sink) { stream.write(sink); });
+}
+
+/// Two files cannot be replaced in one step, and an older model must never meet the newer weights.
+/// So the model first moves to weights under a spare name, and then to them under their own.
+void save_with_data(const Model& model, const std::string& path) {
+  Stream data;
+  const auto encode_for = [&](const std::string& data_path) {
+    data = {};
+    Stream stream = encode(model, data_path.substr(data_path.rfind('/') + 1), &data);
+    check_fits(stream);
+    return stream;
+  };
+  const std::string own = path + ".data";
+  const Stream stream = encode_for(own);
+  if (data.size == 0) return save(stream, path);
+
+  const bool is_taken = access(own.c_str(), F_OK) == 0;
+  const std::string first = is_taken ? format("{}.{:08x}", own, std::random_device()()) : own;
+  const Draft draft(path);
+  (is_taken ? encode_for(first) : stream).write([&](std::string_view bytes) {
+    draft.write(bytes);
+  });
+  save(data, first);
+  try {
+    draft.commit();
+  } catch (const Error&) {
+    unlink(first.c_str());
+    throw;
+  }
+  if (!is_taken) return;
+  unlink(own.c_str());
+  if (link(first.c_str(), own.c_str()) != 0) save(data, own);  // FAT has no links.
+  save(stream, path);
+  unlink(first.c_str());
+}
+
 }  // namespace
 
 void write_model(const Model& model, ByteSink sink) {
@@ -211,18 +251,11 @@ void write_model(const Model& model, ByteSink sink) {
 }
 
 void save_model(const Model& model, const std::string& path, std::optional<bool> external_data) {
-  Stream stream = encode(model), data;
-  if (external_data.value_or(stream.size > kMostBytes))
-    stream = encode(model, std::filesystem::path(path).filename().string() + ".data", &data);
   naming_file(path, [&] {
+    const Stream stream = encode(model);
+    if (external_data.value_or(stream.size > kMostBytes)) return save_with_data(model, path);
     check_fits(stream);
-    const auto write_data = [&](ByteSink sink) { data.write(sink); };
-    const auto write_both = [&](ByteSink sink) {
-      stream.write(sink);
-      // Both are complete before either takes the place of an older file.
-      if (data.size > 0) replace_file(path + ".data", write_data, Sync::No);
-    };
-    replace_file(path, write_both, Sync::No);
+    save(stream, path);
   });
 }
 

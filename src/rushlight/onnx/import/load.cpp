@@ -92,7 +92,8 @@ std::shared_ptr<ir::Module> load_named(const std::string& name, std::vector<Valu
       const ErrorKind kind = error.kind();
       const bool is_telling = kind == ErrorKind::NotImplemented || kind == ErrorKind::OutOfMemory ||
                               kind == ErrorKind::FileNotFound || kind == ErrorKind::OS;
-      throw Error(is_telling ? kind : ErrorKind::Runtime, printable(error.what()));
+      if (is_telling) fail_again(error, printable(error.what()));
+      throw Error(ErrorKind::Runtime, printable(error.what()));
     }
   });
 }

@@ -325,7 +325,7 @@ class ModelReader {
     } catch (const Error& error) {
       const std::string place =
           stored.is_external ? format("external data '{}' of ", stored.location) : "";
-      fail(error.kind(), "{}tensor '{}': {}", place, named.name, error.what());
+      fail_again(error, format("{}tensor '{}': {}", place, named.name, error.what()));
     }
     return named;
   }
