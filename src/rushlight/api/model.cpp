@@ -78,10 +78,13 @@ Model Model::open(const std::string& name, std::optional<std::string_view> bytes
     for (const auto& function : model.module_->methods) names.push_back(function->name());
     model.module_ = optimize_for_inference(*model.module_, std::move(names));
   }
+  if (model.module_->method("forward")) model.forward_ = model.method("forward");
   return model;
 }
 
-std::vector<Tensor> Model::run(TensorList inputs) const { return method("forward").run(inputs); }
+std::vector<Tensor> Model::run(TensorList inputs) const {
+  return forward_ ? forward_->run(inputs) : method("forward").run(inputs);
+}
 
 Tensor Model::run_for_one(TensorList inputs) const {
   const std::vector<Tensor> results = run(inputs);

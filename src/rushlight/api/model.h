@@ -105,6 +105,7 @@ class Model {
   std::shared_ptr<ir::Module> module_;
   std::map<std::string, std::string> extra_files_;
   std::vector<InputType> input_types_;
+  std::optional<Method> forward_;  // Callers would contend for a new one's reference count.
   bool is_optimized_ = false;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -24,7 +25,8 @@ class PackedWeightCache {
   ~PackedWeightCache() = default;
 };
 
-/// The latest few packings of one weight. Any number of threads may use it at once.
+/// The first packings of one weight, and the latest few others. Any number of threads may use it at
+/// once. What it gives must not outlive it.
 class PackedWeights : public PackedWeightCache {
  public:
   std::shared_ptr<const Allocation> find_or_pack(uint64_t key,
@@ -32,16 +34,22 @@ class PackedWeights : public PackedWeightCache {
 
  private:
   struct Packing {
+    bool is(uint64_t other_key) const;
+
     uint64_t key;
     std::string_view instruction_set;
     std::shared_ptr<const Allocation> bytes;
   };
 
+  std::shared_ptr<const Allocation> find_lasting(uint64_t key) const;
   /// Needs the lock.
   std::shared_ptr<const Allocation> find(uint64_t key);
 
+  // These stay, so finding one takes no lock and no reference, which threads would contend for.
+  std::array<Packing, 2> lasting_;
+  std::atomic<size_t> lasting_count_ = 0;
   SpinLock lock_;
-  std::vector<Packing> packings_;  // The most recently used comes last.
+  std::vector<Packing> recent_;  // The most recently used comes last.
 };
 
 }  // namespace rushlight::cpu

@@ -124,11 +124,11 @@ std::vector<int> Function::bind(std::span<const std::string_view> keywords) cons
 }
 
 const void* Function::executable(FunctionRef<std::shared_ptr<const void>()> make) const {
-  if (const Locked locked(lock_); executable_) return executable_.get();
+  if (const void* ready = ready_.load(std::memory_order_acquire)) return ready;
   std::shared_ptr<const void> made = make();
   const Locked locked(lock_);
   if (!executable_) executable_.swap(made);
-  return executable_.get();
+  return ready_ = executable_.get();
 }
 
 std::shared_ptr<Slot> Module::slot(std::string_view name) const { return find_named(slots, name); }

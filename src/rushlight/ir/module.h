@@ -81,6 +81,7 @@ class Function {
   Extent extent_;
   mutable SpinLock lock_;
   mutable std::shared_ptr<const void> executable_;
+  mutable std::atomic<const void*> ready_ = nullptr;  // The same, for callers that take no lock.
 };
 
 /// The most nodes that a function may have with every call inlined.

@@ -61,7 +61,11 @@ class Measurement {
     std::vector<double> latencies;
     const Clock::time_point start = Clock::now();
     Clock::time_point now = start;
-    for (int64_t number = next_++; number < options_.calls && !failed_; number = next_++) {
+    // A caller takes a few numbers at a time, as a contended counter would slow the shortest calls.
+    const int64_t stride = 1 + options_.calls / (256 * int64_t{options_.callers});
+    for (int64_t number = 0, end = 0; !failed_; ++number) {
+      if (number == end) end = (number = next_.fetch_add(stride)) + stride;
+      if (number >= options_.calls) break;
       call_(number);
       const Clock::time_point before = std::exchange(now, Clock::now());
       latencies.push_back(Seconds(now - before).count());

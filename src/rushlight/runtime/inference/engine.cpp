@@ -21,6 +21,12 @@ using ir::Node;
 constexpr size_t kMaxPlans = 64;
 constexpr int64_t kMaxTrips = 256;
 
+size_t thread_number() {
+  static constinit std::atomic<size_t> count = 0;
+  thread_local const size_t number = count++;
+  return number;
+}
+
 /// A call's tensors, and the numbers that its plan depends on.
 struct Signature {
   /// False for a value that the engine does not take.
@@ -66,38 +72,57 @@ class Engine final : public ir::Native {
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (!signature.add(inputs[i])) return false;
     }
-    const std::shared_ptr<const Plan> plan = find_or_plan(signature, inputs);
-    if (plan) plan->run(signature.inputs, outputs);
-    return plan != nullptr;
+    Lane& lane = lanes_[thread_number() % lanes_.size()];
+    std::shared_ptr<const Entry> entry;
+    lane.swap(entry);
+    if (!entry || IntArray(signature.key) != entry->key) entry = find_or_plan(signature, inputs);
+    const bool is_planned = entry->plan.has_value();
+    if (is_planned) entry->plan->run(signature.inputs, outputs);
+    lane.swap(entry);
+    return is_planned;
   }
 
  private:
   struct Entry {
     std::vector<int64_t> key;
-    std::shared_ptr<const Plan> plan;  // Null if these inputs cannot be planned.
+    std::optional<Plan> plan;  // Nothing if these inputs cannot be planned.
   };
 
-  std::shared_ptr<const Plan> find_or_plan(const Signature& signature, ir::Operands inputs) const {
+  /// Where a thread leaves the plan that it ran last. Callers of a small model would otherwise
+  /// spend their time contending for the lock and the plan's reference count.
+  struct alignas(64) Lane {
+    void swap(std::shared_ptr<const Entry>& other) {
+      const Locked locked(lock);
+      entry.swap(other);
+    }
+
+    SpinLock lock;
+    std::shared_ptr<const Entry> entry;
+  };
+
+  std::shared_ptr<const Entry> find_or_plan(const Signature& signature, ir::Operands inputs) const {
     const IntArray key = signature.key;
     {
       const Locked locked(lock_);
       const auto found =
-          std::ranges::find_if(plans_, [&](const Entry& entry) { return key == entry.key; });
+          std::ranges::find_if(plans_, [&](const auto& entry) { return key == entry->key; });
       if (found != plans_.end()) {
         std::rotate(plans_.begin(), found, found + 1);
-        return plans_.front().plan;
+        return plans_.front();
       }
     }
-    Entry entry{{key.begin(), key.end()}, make_plan(signature, inputs)}, stalest;
+    auto entry = std::make_shared<const Entry>(
+        Entry{{key.begin(), key.end()}, make_plan(signature, inputs)});
+    std::shared_ptr<const Entry> stalest;
     const Locked locked(lock_);
     if (plans_.size() == kMaxPlans) {
       stalest = std::move(plans_.back());
       plans_.pop_back();
     }
-    return plans_.insert(plans_.begin(), std::move(entry))->plan;
+    return *plans_.insert(plans_.begin(), std::move(entry));
   }
 
-  std::shared_ptr<const Plan> make_plan(const Signature& signature, ir::Operands inputs) const try {
+  std::optional<Plan> make_plan(const Signature& signature, ir::Operands inputs) const try {
     const ProfiledScope profiled("plan");
     const NoGradGuard no_grad;
     Recorder recorder(weights_);
@@ -116,10 +141,10 @@ class Engine final : public ir::Native {
     for (const ir::Var* result : graph_.top().results) recorder.add_result(values[result->id]);
     fuse_steps(recorder.plan, weights_);
     plan_memory(recorder.plan);
-    return std::make_shared<const Plan>(std::move(recorder.plan));
+    return std::move(recorder.plan);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::OutOfMemory) throw;
-    return nullptr;
+    return std::nullopt;
   }
 
   static void record(const ir::Block& block, std::vector<Datum>& values, Recorder& recorder) {
@@ -163,7 +188,8 @@ class Engine final : public ir::Native {
   const ir::Graph graph_;
   mutable Weights weights_;
   mutable SpinLock lock_;
-  mutable std::vector<Entry> plans_;  // The most recently used comes first.
+  mutable std::vector<std::shared_ptr<const Entry>> plans_;  // The latest to be sought comes first.
+  mutable std::array<Lane, 16> lanes_;
 };
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "rushlight/runtime/inference/plan.h"
 
 #include "rushlight/base/sanitizers.h"
-#include "rushlight/core/access.h"
 #include "rushlight/core/profiler.h"
 #include "rushlight/ops/create/copy.ops.h"
 
@@ -44,8 +43,7 @@ class Frame {
   }
 
   /// The tensor that a placeholder stands for, once the steps have run.
-  Tensor real(const Tensor& tensor) {
-    const Placeholder* contents = Placeholder::of(tensor);
+  Tensor real(const Tensor& tensor, const Placeholder* contents) {
     if (!contents) return clone(tensor);
     if (contents->input >= 0) {
       const Input& input = inputs_[contents->input];
@@ -75,11 +73,11 @@ class Frame {
                           Tensor::allocate({region.size}, DType::Float32)});
       return Writer(outputs_.back().bytes, Writer::kFresh).data<float>();
     }
-    const Input* input = region.home == Region::Input ? &inputs_[region.position] : nullptr;
-    const Reader& reader = readers_.emplace_back(!input        ? region.constant
-                                                 : input->form ? input->form->evaluate()
-                                                               : input->tensor);
-    return const_cast<float*>(reader.data<float>());  // No step has it as a target.
+    // No step has the others as a target.
+    if (region.home == Region::Constant) return const_cast<float*>(region.constant.data<float>());
+    const Input& input = inputs_[region.position];
+    return const_cast<float*>(
+        readers_.emplace_back(input.form ? input.form->evaluate() : input.tensor).data<float>());
   }
 
   float* at(const Place& place) const {
@@ -130,8 +128,10 @@ Ref<Buffer> Placeholder::settle() const {
 void Plan::run(std::span<const Input> inputs, std::span<ir::Datum> outputs) const {
   Frame frame(*this, inputs);
   for (const Step& step : steps) frame.run(step);
-  for (size_t i = 0; i < outputs.size(); ++i)
-    outputs[i] = map_tensors(results[i], [&](const Tensor& tensor) { return frame.real(tensor); });
+  for (size_t i = 0, next = 0; i < outputs.size(); ++i) {
+    outputs[i] = map_tensors(
+        results[i], [&](const Tensor& tensor) { return frame.real(tensor, contents[next++]); });
+  }
 }
 
 }  // namespace rushlight::inference

@@ -1,6 +1,7 @@
 // What a group does for one shape of its inputs. See Note [The inference engine] in engine.h.
 #pragma once
 
+#include "rushlight/core/access.h"
 #include "rushlight/cpu/relayout.h"
 #include "rushlight/ir/datum.h"
 #include "rushlight/ops/fusion/forms.h"
@@ -14,7 +15,7 @@ struct Region {
   int64_t size;
   Home home = Arena;
   int64_t position = 0;  // The offset in the arena, or the number of the input.
-  Tensor constant = {};
+  Reader constant{Tensor()};
 };
 
 /// Where an operand starts.
@@ -109,7 +110,8 @@ struct Plan {
 
   std::vector<Region> regions;
   std::vector<Step> steps;
-  std::vector<ir::Datum> results;  // With placeholders for their tensors.
+  std::vector<ir::Datum> results;            // With placeholders for their tensors.
+  std::vector<const Placeholder*> contents;  // Of those tensors, in order. Null for a constant.
   int64_t arena_floats = 0;
 };
 

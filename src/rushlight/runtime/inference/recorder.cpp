@@ -74,7 +74,7 @@ Tensor Recorder::add_input(const Input& input, int32_t index) {
 
 void Recorder::add_result(const ir::Datum& result) {
   plan.results.push_back(map_tensors(result, [&](const Tensor& tensor) {
-    const Placeholder* contents = Placeholder::of(tensor);
+    const Placeholder* contents = plan.contents.emplace_back(Placeholder::of(tensor));
     if (contents && contents->input < 0) plan.regions[contents->region].home = Region::Output;
     return tensor;
   }));
@@ -116,9 +116,9 @@ View Recorder::locate(const Tensor& tensor) {
           "float32 tensors that have elements");
   const Placeholder* contents = Placeholder::of(tensor);
   if (!contents) {
-    return {
-        add_region({checked_span(tensor.sizes(), tensor.strides()), Region::Constant, 0, tensor}),
-        tensor.alias(tensor.sizes(), tensor.strides(), 0)};
+    return {add_region({checked_span(tensor.sizes(), tensor.strides()), Region::Constant, 0,
+                        Reader(tensor)}),
+            tensor.alias(tensor.sizes(), tensor.strides(), 0)};
   }
   if (const ImageShape shape = contents->hidden; shape.has_layout()) {
     if (Tensor bytes = restride(tensor, shape, tensor); bytes.defined())
