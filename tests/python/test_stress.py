@@ -65,7 +65,7 @@ def test_each_saver_raises_the_error_of_the_system(tmp_path, save):
         with pytest.raises(type(OSError(code, "")), match=str(tmp_path / name)) as caught:
             save(tmp_path / name)
         assert caught.value.errno == code
-    with pytest.raises(ValueError):  # noqa: PT011
+    with pytest.raises(ValueError):
         save(f"{tmp_path}/file\0name")
     assert (tmp_path / "file").read_bytes() == b""
 
