@@ -47,6 +47,7 @@ if TYPE_CHECKING:
         cuda as cuda,
         distributed as distributed,
         distributions as distributions,
+        export as export,
         fx as fx,
         hub as hub,
         jit as jit,
