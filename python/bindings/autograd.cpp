@@ -9,6 +9,7 @@
 #include "constants.h"
 #include "rushlight/autograd/engine.h"
 #include "rushlight/autograd/function.h"
+#include "rushlight/core/inference_mode.h"
 #include "rushlight/ops/autocast.h"
 
 namespace rushlight::python {
@@ -73,8 +74,13 @@ PyObject* tables_in(const Observers& observers) {
   return nullptr;
 }
 
+nb::object tables_of(Observers& observers) {
+  if (!tables_in(observers)) observers.hooks.push_back(std::make_shared<PythonHooks>());
+  return nb::borrow(tables_in(observers));
+}
+
 /// The node of an `autograd.Function`. Its context does the work.
-class FunctionNode final : public Node {
+class FunctionNode : public Node {
  public:
   FunctionNode(std::string name, nb::object context)
       : name_(std::move(name)), context_(std::move(context)) {}
@@ -101,6 +107,30 @@ class FunctionNode final : public Node {
   std::string name_;
   Held context_;
 };
+
+/// Stands between a node and its inputs, so that the context sees what the node has computed.
+struct WatcherNode final : FunctionNode {
+  WatcherNode(const Node& node, nb::object context)
+      : FunctionNode("BackwardHooks", std::move(context)), watched(&node) {}
+
+  const Node* watched;
+};
+
+/// The context of the node's watcher, which becomes `context` if there is none yet.
+nb::object watch(Node& node, nb::object context) {
+  for (const Edge& edge : node.inputs) {
+    const auto* watcher = dynamic_cast<const WatcherNode*>(edge.node.get());
+    if (watcher && watcher->watched == &node) return nb::borrow(watcher->context());
+  }
+  const auto watcher = std::make_shared<WatcherNode>(node, context);
+  for (Edge& edge : node.inputs) {
+    watcher->inputs.push_back(edge);
+    watcher->results.push_back(edge.node ? edge.node->results[edge.result] : Node::Result{});
+    watcher->results.back().observers = nullptr;
+    if (edge.node) edge = {watcher, static_cast<uint32_t>(watcher->results.size() - 1)};
+  }
+  return context;
+}
 
 struct NodeHandle {
   std::shared_ptr<Node> node;
@@ -171,6 +201,9 @@ void bind_modes(nb::module_& module) {
       "Whether this thread records a graph.");
   module.def("_set_grad_enabled",
              [](bool enabled) { return std::exchange(grad_enabled, enabled); });
+  module.def("_set_inference_mode",
+             [](bool enabled) { first_version = enabled ? kFirstInferenceVersion : 0; });
+  module.def("_is_inference", [](const Tensor& tensor) { return is_inference(tensor.storage()); });
   module.def("_anomaly_mode",
              [] { return nb::make_tuple(describe_caller != nullptr, anomalies_include_nan); });
   module.def("_set_anomaly_mode", [](bool enabled, bool check_nan) {
@@ -214,6 +247,25 @@ void bind_graph(nb::module_& module) {
                        edges.append(nb::make_tuple(to_python(edge.node), edge.result));
                      return nb::tuple(edges);
                    })
+      .def(
+          "register_hook",
+          [](nb::handle self, nb::handle hook) {
+            return nb::module_::import_("rushlight.autograd.graph")
+                .attr("_add_node_hook")(self, hook);
+          },
+          nb::arg("hook"),
+          "Calls `hook(grad_inputs, grad_outputs)`; it may return new `grad_inputs`.")
+      .def("_watch", [](const NodeHandle& self,
+                        nb::object context) { return watch(*self.node, std::move(context)); })
+      .def("_gradient_hooks",
+           [](const NodeHandle& self) {
+             nb::list tables;
+             for (Node::Result& result : self.node->results) {
+               if (!result.observers) result.observers = std::make_shared<Observers>();
+               tables.append(tables_of(*result.observers)[0]);
+             }
+             return tables;
+           })
       .def_prop_ro("variable", [](const NodeHandle& self) {
         const auto* leaf = dynamic_cast<const AccumulateGrad*>(self.node.get());
         if (!leaf) throw nb::attribute_error("only AccumulateGrad has a variable");
@@ -265,11 +317,8 @@ void bind_autograd(nb::module_& module) {
   bind_modes(module);
   bind_graph(module);
   module.def("_set_requires_grad", set_requires_grad);
-  module.def("_gradient_hooks", [](const Tensor& tensor) {
-    const std::shared_ptr<Observers> observers = observers_of(tensor);
-    if (!tables_in(*observers)) observers->hooks.push_back(std::make_shared<PythonHooks>());
-    return nb::borrow(tables_in(*observers));
-  });
+  module.def("_gradient_hooks",
+             [](const Tensor& tensor) { return tables_of(*observers_of(tensor)); });
   module.def(
       "_backward",
       [](const Tensors& outputs, const Tensors& grads, const Tensors& inputs,
