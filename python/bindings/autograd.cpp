@@ -17,31 +17,13 @@ namespace {
 
 using Tensors = std::vector<Tensor>;
 
-/// A reference that may be dropped on a thread that does not hold the GIL.
-class Held {
- public:
-  explicit Held(nb::object object) : object_(std::move(object)) {}
-  Held(const Held&) = delete;
-  Held& operator=(const Held&) = delete;
-  ~Held() {
-    const nb::handle object = object_.release();
-    if (!nb::is_alive()) return;
-    const nb::gil_scoped_acquire gil;
-    object.dec_ref();
-  }
-  nb::handle get() const { return object_; }
-
- private:
-  nb::object object_;
-};
-
 /// All the Python hooks of one tensor, in dicts that their handles remove them from.
 struct PythonHooks final : GradientHook {
   Tensor operator()(const Tensor& grad) override {
-    const nb::gil_scoped_acquire gil;
+    const HeldGil gil;
     Tensor latest = grad;
     for (const nb::handle hook : hooks_in(kOnGradient)) {
-      const nb::object changed = hook(latest);
+      const nb::object changed = call_python(hook, latest);
       RL_CHECK_AS(Type, changed.is_none() || is_tensor(changed.ptr()),
                   "a hook must return a Tensor or None, not {}", Py_TYPE(changed.ptr())->tp_name);
       if (!changed.is_none()) latest = unwrap(changed.ptr());
@@ -50,9 +32,9 @@ struct PythonHooks final : GradientHook {
   }
 
   void accumulated(const Tensor& leaf) override {
-    const nb::gil_scoped_acquire gil;
+    const HeldGil gil;
     for (const nb::handle hook : hooks_in(kOnAccumulation))
-      RL_CHECK(hook(leaf).is_none(), "a post-accumulate-grad hook must return None");
+      RL_CHECK(call_python(hook, leaf).is_none(), "a post-accumulate-grad hook must return None");
   }
 
   enum Table { kOnGradient, kOnAccumulation };
@@ -63,7 +45,7 @@ struct PythonHooks final : GradientHook {
     return nb::list(tables.get()[static_cast<int>(table)].attr("values")());
   }
 
-  Held tables{nb::make_tuple(new_table(), new_table())};
+  HeldObject tables{nb::make_tuple(new_table(), new_table())};
 };
 
 PyObject* tables_in(const Observers& observers) {
@@ -89,9 +71,9 @@ class FunctionNode : public Node {
   PyObject* context() const { return context_.get().ptr(); }
 
   void backward(const BackwardCall& call) override {
-    const nb::gil_scoped_acquire gil;
-    const auto grads = nb::cast<Tensors>(
-        context_.get().attr("_backward")(Tensors(call.grads.begin(), call.grads.end())));
+    const HeldGil gil;
+    const auto grads = nb::cast<Tensors>(call_python(
+        context_.get().attr("_backward"), Tensors(call.grads.begin(), call.grads.end())));
     RL_CHECK(grads.size() == inputs.size(),
              "{} returned {} gradients, but its forward took {} arguments", name_, grads.size(),
              inputs.size());
@@ -99,13 +81,13 @@ class FunctionNode : public Node {
   }
 
   void release() override {
-    const nb::gil_scoped_acquire gil;
-    context_.get().attr("_release")();
+    const HeldGil gil;
+    call_python(context_.get().attr("_release"));
   }
 
  private:
   std::string name_;
-  Held context_;
+  HeldObject context_;
 };
 
 /// Stands between a node and its inputs, so that the context sees what the node has computed.
@@ -137,12 +119,12 @@ struct NodeHandle {
 };
 
 void check_signals() {
-  const nb::gil_scoped_acquire gil;
+  const HeldGil gil;
   if (PyErr_CheckSignals() < 0) nb::raise_python_error();
 }
 
 std::string describe_python_stack() {
-  const nb::gil_scoped_acquire gil;
+  const HeldGil gil;
   return nb::cast<std::string>(
       nb::module_::import_("rushlight.autograd.anomaly_mode").attr("_describe_stack")());
 }
@@ -156,7 +138,7 @@ auto run_pass(std::optional<bool> retain_graph, bool create_graph, const Run& ru
   const autograd::Options options{retain_graph, create_graph, check_signals,
                                   describe_caller && anomalies_include_nan, &origin};
   try {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     return run(options);
   } catch (...) {
     if (origin.empty()) throw;
@@ -169,12 +151,12 @@ auto run_pass(std::optional<bool> retain_graph, bool create_graph, const Run& ru
 
 /// The packer that is made of a pair of Python functions.
 Packer packer_of(nb::object pack, nb::object unpack) {
-  const auto hooks = std::make_shared<Held>(nb::make_tuple(pack, unpack));
+  const auto hooks = std::make_shared<HeldObject>(nb::make_tuple(pack, unpack));
   return [hooks](const Tensor& tensor) -> PackedTensor {
-    const nb::gil_scoped_acquire gil;
-    return [hooks, packed = std::make_shared<Held>(hooks->get()[0](tensor))] {
-      const nb::gil_scoped_acquire gil;
-      const nb::object restored = hooks->get()[1](packed->get());
+    const HeldGil gil;
+    return [hooks, packed = std::make_shared<HeldObject>(call_python(hooks->get()[0], tensor))] {
+      const HeldGil gil;
+      const nb::object restored = call_python(hooks->get()[1], packed->get());
       RL_CHECK_AS(Type, is_tensor(restored.ptr()), "an unpack hook must return a Tensor, not {}",
                   Py_TYPE(restored.ptr())->tp_name);
       return unwrap(restored.ptr());
