@@ -41,14 +41,6 @@ const Tensor& assigned_tensor(PyObject* value, const char* attribute) {
   return unwrap(value);
 }
 
-/// Unlike `detach`, it has a version counter of its own.
-Tensor data_of(const Tensor& self) {
-  Tensor data = self.alias();
-  data.impl().own_version = Ref<VersionCounter>::make();
-  data.impl().is_mkldnn = self.impl().is_mkldnn;
-  return data;
-}
-
 void assign_data(const Tensor& self, PyObject* value) {
   const Tensor& data = assigned_tensor(value, "data");
   RL_CHECK(data.is_floating() || !self.requires_grad(),
@@ -111,8 +103,8 @@ PyGetSetDef attributes[] = {
     {"data", get<data_of, "data">, set<assign_data, "set_data">},
     {"grad", get<grad_of, "grad">, set<assign_grad, "set_grad">},
     {"requires_grad", get<[](const Tensor& self) { return self.requires_grad(); }, "requires_grad">, set<assign_requires_grad, "assign_requires_grad">},
-    {"grad_fn", get<[](const Tensor& self) { return to_python(grad_fn(self).node); }>},
-    {"is_leaf", get<[](const Tensor& self) { return !grad_fn(self).node; }>},
+    {"grad_fn", get<[](const Tensor& self) { return to_python(grad_fn(self).node); }, "grad_fn">},
+    {"is_leaf", get<[](const Tensor& self) { return !grad_fn(self).node; }, "is_leaf">},
     {"retains_grad", get<[](const Tensor& self) { return self.autograd().retains_grad; }>},
     {"_base", get<[](const Tensor& self) { return Tensor(self.impl().base); }, "base">},
     {"_version", get<[](const Tensor& self) { return self.version(); }>},

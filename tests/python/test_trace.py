@@ -166,6 +166,8 @@ def test_a_comparison_guards_only_its_outcome():
         (lambda x: x * x.is_floating_point(), torch.ones(3, 4).long()),
         (lambda x: x * x.is_contiguous(), torch.ones(4, 3).T),
         (lambda x: x * x.requires_grad, torch.ones(3, 4, requires_grad=True)),
+        (lambda x: x * x.is_leaf, torch.ones(3, 4, requires_grad=True) * 2),
+        (lambda x: x * (x.grad_fn is None), torch.ones(3, 4, requires_grad=True) * 2),
     ],
 )
 def test_properties_are_guarded(function, other):

@@ -27,7 +27,6 @@ class Tracer(Recording):
         super().__init__()
         self.inlines_functions = inlines_functions
         self.training_slots: dict[int, Any] = {}  # By the id of each module, until it is guarded.
-        self._guarded: set[tuple[str, int]] = set()
         self._shared: list[tuple[Tensor, Tensor, tuple[str, int]]] = []
 
     def check_complete(self) -> None:
@@ -213,11 +212,8 @@ class Tracer(Recording):
         return self.dtype(tensor).itemsize
 
     def _property(self, tensor: Tensor, name: str) -> Any:
-        value = getattr(tensor, name)
-        if (key := (name, self.var(tensor))) not in self._guarded:
-            self._guarded.add(key)
-            self.guard(self.builtin(f"tensor.{name}", tensor), value, f"the {name} of a tensor")
-        return value
+        var = self.builtin(f"tensor.{name}", tensor)
+        return self.guard(var, getattr(tensor, name), f"the {name} of a tensor")
 
     def training(self, module: object, value: bool) -> None:
         if (slot := self.training_slots.pop(id(module), None)) is not None:
@@ -236,6 +232,16 @@ class Tracer(Recording):
             var = self.builtin("tensor.requires_grad", tensor)
             self.guard(var, tensor.requires_grad, "whether a tensor requires grad")
         return tensor.requires_grad
+
+    def is_leaf(self, tensor: Tensor) -> bool:
+        if self.is_asked_by_user():
+            var = self.builtin("tensor.is_leaf", tensor)
+            self.guard(var, tensor.is_leaf, "whether a tensor is a leaf")
+        return tensor.is_leaf
+
+    def grad_fn(self, tensor: Tensor) -> Any:
+        self.is_leaf(tensor)
+        return tensor.grad_fn
 
     def set_requires_grad(self, tensor: Tensor, value: bool) -> Tensor:
         _C._set_requires_grad(tensor, value)

@@ -130,6 +130,13 @@ void detach_in_place(const Tensor& tensor) {
   tensor.autograd().is_variable = false;
 }
 
+Tensor data_of(const Tensor& tensor) {
+  Tensor data = tensor.alias();
+  data.impl().own_version = Ref<VersionCounter>::make();
+  data.impl().is_mkldnn = tensor.impl().is_mkldnn;
+  return data;
+}
+
 Tensor grad_of(const Tensor& tensor) {
   if (!tensor.impl().autograd) return {};
   const auto slot = slot_of(tensor);

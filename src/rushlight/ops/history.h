@@ -22,6 +22,8 @@ void set_grad_fn(const Tensor& tensor, Edge edge);
 void set_requires_grad(const Tensor& tensor, bool requires_grad);
 /// Makes the tensor a leaf that does not require grad.
 void detach_in_place(const Tensor& tensor);
+/// Python's `tensor.data`. Unlike `detach`, it has a version counter of its own.
+Tensor data_of(const Tensor& tensor);
 
 /// Undefined until a backward pass or the user fills it.
 Tensor grad_of(const Tensor& tensor);

@@ -94,12 +94,6 @@ Datum to_int(Operands a) {
   return number.is_integer() ? number.to_int() : truncate(number.to_float());
 }
 
-Datum data_of(Operands a) {
-  Tensor data = a[0].tensor().alias();
-  data.impl().own_version = Ref<VersionCounter>::make();
-  return data;
-}
-
 std::vector<Tensor> to_tensors(const Datum& sequence) {
   std::vector<Tensor> tensors;
   for (const Datum& item : sequence.items())
@@ -139,7 +133,8 @@ constexpr Builtin kTable[] = {
     {"tensor.requires_grad", "(Tensor) -> bool", [](Operands a) { return Datum(a[0].tensor().requires_grad()); }},
     {"tensor.is_leaf", "(Tensor) -> bool", [](Operands a) { return Datum(!grad_fn(a[0].tensor()).node); }},
     {"tensor.grad", "(Tensor) -> Tensor | None", [](Operands a) { return Datum(grad_of(a[0].tensor())); }, Builtin::kHasEffect},
-    {"tensor.data", "(Tensor) -> Tensor", data_of},
+    {"tensor.data", "(Tensor) -> Tensor", [](Operands a) { return Datum(data_of(a[0].tensor())); }},
+    {"tensor.detach_", "(Tensor) -> Tensor", [](Operands a) { return detach_in_place(a[0].tensor()), a[0]; }, Builtin::kWritesFirst},
     {"tensor.requires_grad_", "(Tensor) -> Tensor; (Tensor, bool) -> Tensor", [](Operands a) { return set_requires_grad(a[0].tensor(), a.size() == 1 || a[1].to_bool()), a[0]; }, Builtin::kWritesFirst},
     {"tensor.item", "(Tensor) -> number", [](Operands a) { return Datum(a[0].tensor().item()); }},
     {"tensor.int", "(Tensor) -> int", to_int},
