@@ -36,9 +36,15 @@ std::optional<Datum> to_items(nb::handle object, const ir::Type& type) {
   if (type.is(Kind::Tuple) && given.size() != type.parts().size()) return std::nullopt;
   std::vector<Datum> items;
   items.reserve(given.size());
+  const std::span<const ir::Type> parts = type.is(Kind::Any) ? std::span(&type, 1) : type.parts();
   for (const nb::handle item : given) {
-    std::optional<Datum> converted = to_datum(
-        item, type.is(Kind::Any) ? type : type.part(type.is(Kind::Tuple) ? items.size() : 0));
+    const ir::Type& wanted = parts[type.is(Kind::Tuple) ? items.size() : 0];
+    if (int64_t small = 0;
+        wanted.is(Kind::Int) && PyLong_CheckExact(item.ptr()) && nb::try_cast(item, small)) {
+      items.emplace_back(small);
+      continue;
+    }
+    std::optional<Datum> converted = to_datum(item, wanted);
     if (!converted) return std::nullopt;
     items.push_back(std::move(*converted));
   }
@@ -50,14 +56,24 @@ std::optional<Datum> to_items(nb::handle object, const ir::Type& type) {
 std::optional<Datum> to_dict(nb::handle object, const ir::Type& type) {
   if (!PyDict_Check(object.ptr())) return std::nullopt;
   auto dict = Ref<ir::Dict>::make();
-  for (const nb::handle entry : nb::list(object.attr("items")())) {
-    const bool is_any = type.is(Kind::Any);
-    const std::optional<Datum> key = to_datum(entry[0], is_any ? type : type.part(0)),
-                               value = to_datum(entry[1], is_any ? type : type.part(1));
+  const nb::list keys(object), values(object.attr("values")());
+  const bool is_any = type.is(Kind::Any);
+  for (size_t i = 0; i < std::min(keys.size(), values.size()); ++i) {
+    const std::optional<Datum> key = to_datum(PyList_GET_ITEM(keys.ptr(), i),
+                                              is_any ? type : type.part(0)),
+                               value = to_datum(PyList_GET_ITEM(values.ptr(), i),
+                                                is_any ? type : type.part(1));
     if (!key || !value) return std::nullopt;
     dict->set(*key, *value);
   }
   return Datum(dict);
+}
+
+Datum to_str(nb::handle text) {
+  Py_ssize_t size = 0;
+  const char* bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+  if (!bytes) nb::raise_python_error();
+  return std::string(bytes, size);
 }
 
 template <class T>
@@ -68,7 +84,7 @@ std::optional<Datum> if_any(const std::optional<T>& value) {
 std::optional<Datum> to_anything(nb::handle object) {
   if (object.is_none()) return Datum();
   if (is_tensor(object.ptr())) return unwrap(object.ptr());
-  if (PyUnicode_Check(object.ptr())) return nb::cast<std::string>(object);
+  if (PyUnicode_Check(object.ptr())) return to_str(object);
   if (nb::isinstance<Device>(object)) return nb::cast<Device>(object);
   if (nb::isinstance<FutureHandle>(object)) return nb::cast<FutureHandle&>(object).future;
   const ir::NestingGuard nested;
@@ -92,19 +108,22 @@ std::optional<Datum> to_member(nb::handle object, const ir::Type& type) {
 class PythonCallee final : public ir::Native {
  public:
   PythonCallee(nb::handle callable, ir::Type result, std::vector<std::string> keywords)
-      : callable_(nb::borrow(callable)),
-        result_(std::move(result)),
-        keywords_(std::move(keywords)) {}
+      : callable_(callable.inc_ref()), result_(std::move(result)), keywords_(std::move(keywords)) {}
+  ~PythonCallee() override {
+    if (!nb::is_alive()) return;
+    const nb::gil_scoped_acquire acquired;
+    callable_.dec_ref();
+  }
 
   bool run(ir::Operands inputs, std::span<Datum> outputs) const override {
-    const HeldGil acquired;
+    const nb::gil_scoped_acquire acquired;
     const size_t count = inputs.size() - keywords_.size();
     nb::list positional;
     nb::dict named;
     for (size_t i = 0; i < count; ++i) positional.append(to_python(inputs[i]));
     for (size_t i = count; i < inputs.size(); ++i)
       named[keywords_[i - count].c_str()] = to_python(inputs[i]);
-    const nb::object result = call_python(callable_.get(), *positional, **named);
+    const nb::object result = callable_(*positional, **named);
     const std::optional<Datum> converted = to_datum(result, result_);
     RL_CHECK_AS(Type, converted, "a function left in Python must return {}, as it declares, not {}",
                 result_, Py_TYPE(result.ptr())->tp_name);
@@ -113,7 +132,7 @@ class PythonCallee final : public ir::Native {
   }
 
  private:
-  HeldObject callable_;
+  nb::handle callable_;
   ir::Type result_;
   std::vector<std::string> keywords_;
 };
@@ -131,6 +150,8 @@ std::optional<Datum> to_datum(nb::handle object, const ir::Type& type) {
       const std::optional<Scalar> number = to_scalar(object.ptr());
       return number ? std::optional<Datum>(number->to<double>()) : std::nullopt;
     }
+    case Kind::Str:
+      return PyUnicode_Check(object.ptr()) ? std::optional(to_str(object)) : std::nullopt;
     case Kind::Device:
       return if_any(to_device(object));
     case Kind::Tuple:
@@ -151,6 +172,7 @@ std::optional<Datum> to_datum(nb::handle object, const ir::Type& type) {
 nb::object to_python(const Datum& value) {
   if (value.is_tensor()) return checked(wrap(value.tensor()));
   if (value.is_none()) return nb::none();
+  if (value.is(Datum::Tag::Int)) return checked(PyLong_FromLongLong(value.to_int()));
   if (value.is_number()) return to_python(value.to_scalar());
   switch (value.tag()) {
     case Datum::Tag::DType:
@@ -169,7 +191,8 @@ nb::object to_python(const Datum& value) {
   const ir::NestingGuard nested;
   if (value.is(Datum::Tag::Dict)) {
     nb::dict dict;
-    for (const auto& [key, item] : value.dict().entries()) dict[to_python(key)] = to_python(item);
+    value.dict().for_each(
+        [&](const Datum& key, const Datum& item) { dict[to_python(key)] = to_python(item); });
     return dict;
   }
   nb::list items, names;

@@ -4,9 +4,9 @@
 
 #include <type_traits>
 
-#include "gil.h"
-
 namespace rushlight::python {
+
+namespace nb = nanobind;
 
 /// Sets the Python exception that matches the C++ one being handled.
 void raise_current_exception() noexcept;

@@ -40,9 +40,17 @@ struct BoundCall {
     }
   }
 
+  /// Before the call.
+  void watch_containers(const ir::Function& function) {
+    if (!containers_.empty() && !writes_containers(function)) containers_.clear();
+    for (Container& container : containers_)
+      container.before = map_tensors(container.converted, std::identity());
+  }
+
   /// The caller sees what the program did to its lists and dicts, as in eager mode.
   void write_back() const {
     for (const Container& container : containers_) {
+      if (container.before.is_none()) continue;
       const Datum now = snapshot_without_gil(container.converted);
       if (is_unchanged(container.before, now)) continue;
       container.object.attr("clear")();
@@ -73,10 +81,17 @@ struct BoundCall {
         return container.converted;
     }
     std::optional<Datum> value = to_datum(object, type);
-    if (value && !PyTuple_Check(object.ptr()) &&
-        (value->is(Datum::Tag::List) || value->is(Datum::Tag::Dict)))
-      containers_.push_back({object, *value, map_tensors(*value, std::identity())});
+    if (value) note_containers(object, *value);
     return value;
+  }
+
+  void note_containers(nb::handle object, const Datum& value) {
+    if (PyTuple_Check(object.ptr())) {
+      for (size_t i = 0; value.has_items() && i < value.items().size(); ++i)
+        note_containers(PyTuple_GET_ITEM(object.ptr(), i), value.items()[i]);
+    } else if (value.is(Datum::Tag::List) || value.is(Datum::Tag::Dict)) {
+      containers_.push_back({object, value});
+    }
   }
 
   std::vector<Container> containers_;
@@ -100,7 +115,8 @@ std::pair<size_t, BoundCall> bind_first(
 nb::object run_without_gil(const ir::Function& function, BoundCall call) {
   Datum result;
   try {
-    const ReleasedGil released;
+    const nb::gil_scoped_release released;
+    call.watch_containers(function);
     result = run(function, std::move(call.arguments));
   } catch (...) {
     call.write_back();
@@ -115,7 +131,7 @@ void poll_signals() {
   using Clock = std::chrono::steady_clock;
   thread_local Clock::time_point last = Clock::now();
   if (Clock::now() - last < std::chrono::milliseconds(100)) return;
-  const HeldGil acquired;
+  const nb::gil_scoped_acquire acquired;
   last = Clock::now();
   if (PyErr_CheckSignals() != 0) nb::raise_python_error();
 }
@@ -124,7 +140,7 @@ void poll_signals() {
 
 Datum snapshot_without_gil(const Datum& value) {
   if (value.tag() < Datum::Tag::Tuple) return value;
-  const ReleasedGil released;
+  const nb::gil_scoped_release released;
   return snapshot(value);
 }
 
@@ -152,18 +168,18 @@ PreparedCall prepare_call(std::span<const std::shared_ptr<const ir::Function>> o
 void install_host() {
   ir::host() = {.print =
                     [](std::string_view text) {
-                      const HeldGil acquired;
+                      const nb::gil_scoped_acquire acquired;
                       nb::print(nb::str(text.data(), text.size()), nb::str(""));
                     },
                 .warn =
                     [](std::string_view message) {
-                      const HeldGil acquired;
+                      const nb::gil_scoped_acquire acquired;
                       if (PyErr_WarnEx(PyExc_UserWarning, std::string(message).c_str(), 1) != 0)
                         nb::raise_python_error();
                     },
                 .describe =
                     [](const Tensor& tensor) {
-                      const HeldGil acquired;
+                      const nb::gil_scoped_acquire acquired;
                       return nb::cast<std::string>(nb::repr(nb::cast(tensor)));
                     },
                 .poll = poll_signals};

@@ -31,7 +31,7 @@ Throughput measure(const nb::tuple& calls, int callers, int64_t warmup_calls, in
   const auto call = [&](int64_t number) {
     const size_t index = number % listed.size();
     if (!listed[index].second) {
-      const HeldGil gil;
+      const nb::gil_scoped_acquire gil;
       listed[index].first();
       return;
     }
@@ -45,14 +45,14 @@ Throughput measure(const nb::tuple& calls, int callers, int64_t warmup_calls, in
     run(*listed[index].second->function, mapped(own[index], std::identity()));
   };
   const auto start = [&] {
-    const HeldGil gil;
+    const nb::gil_scoped_acquire gil;
     before_timing();
   };
   const auto poll = [] {
-    const HeldGil gil;
+    const nb::gil_scoped_acquire gil;
     if (PyErr_CheckSignals() != 0) nb::raise_python_error();
   };
-  const ReleasedGil released;
+  const nb::gil_scoped_release released;
   return measure_throughput(call, {callers, warmup_calls, timed_calls, start, poll});
 }
 

@@ -66,6 +66,14 @@ add_subdirectory(capi)
 
 rushlight_embed_sources(rushlight ${RUSHLIGHT_CUDA_SOURCES})
 
+set(unicode_tables ${RUSHLIGHT_GENERATED}/rushlight/ir/unicode_tables.inc)
+add_custom_command(
+  OUTPUT ${unicode_tables}
+  COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/unicode_tables.py ${unicode_tables}
+  DEPENDS ${PROJECT_SOURCE_DIR}/tools/unicode_tables.py
+  COMMENT "Generating the Unicode tables")
+target_sources(rushlight PRIVATE ${unicode_tables})
+
 # In the order in which overloads are tried.
 rushlight_generate_operators(rushlight
   conv/conv.yaml
@@ -90,7 +98,6 @@ rushlight_generate_operators(rushlight
   pool/pool.yaml
   random/random.yaml
   random/distributions.yaml
-  reduce/boxes.yaml
   reduce/calculus.yaml
   reduce/order.yaml
   reduce/ranks.yaml

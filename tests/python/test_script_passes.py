@@ -47,6 +47,28 @@ def test_equal_results_stay_apart_if_the_caller_gets_them():
     assert first.data_ptr() != second.data_ptr()
 
 
+def test_equal_tensors_stay_apart_as_keys():
+    def f(x):
+        return len({x + 1: 1, x + 1: 2})
+
+    executed(f, torch.ones(2))
+
+
+def test_a_container_of_constants_is_new_whenever_that_could_show():
+    def f(x):
+        total, last = 0, [0]
+        for i in range(x.size(0)):
+            table = {"a": [1], "b": [2]}
+            table["ab"[i % 2]].append(i)
+            same = [7]
+            total += len(table["a"]) + (same is last) + [1, 2, 3][i]
+            last = same
+        return total, [5]
+
+    scripted, x = torch.jit.script(f), torch.ones(3)
+    assert scripted(x) == scripted(x) == f(x)
+
+
 def twice(x):
     return x + 1, x + 1
 

@@ -82,6 +82,13 @@ def test_the_caller_sees_what_happens_to_its_containers():
     fill(items, items, names)
     assert (items, names) == ([0, 1], {"length": 2})
 
+    @torch.jit.script
+    def remember(cache: tuple[list[int], int]):
+        cache[0].append(cache[1])
+
+    remember((items, 7))
+    assert items == [0, 1, 7]
+
 
 @pytest.mark.parametrize(
     ("args", "kwargs", "cause"),

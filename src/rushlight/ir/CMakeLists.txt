@@ -4,10 +4,12 @@ set(cold_sources
   builtin.cpp
   builtins/containers.cpp
   builtins/formatting.cpp
+  builtins/letters.cpp
   builtins/math.cpp
   builtins/strings.cpp
   builtins/tensors.cpp
   builtins/values.cpp
+  characters.cpp
   datum_queries.cpp
   graph.cpp
   location.cpp
@@ -25,7 +27,10 @@ set(cold_sources
 )
 target_sources(rushlight PRIVATE ${cold_sources}
   builtins/numbers.cpp
+  builtins/order.cpp
   datum.cpp
+  dict.cpp
   evaluate.cpp
+  str.cpp
 )
 set_source_files_properties(${cold_sources} TARGET_DIRECTORY rushlight PROPERTIES COMPILE_OPTIONS -Os)

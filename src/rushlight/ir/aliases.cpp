@@ -45,6 +45,16 @@ bool calls_other_code(const Node& node) {
   return node.kind == Node::Call || node.kind == Node::Fork || node.kind == Node::CallNative;
 }
 
+bool compares_identity(const Node& node) {
+  if (node.kind != Node::Builtin && node.kind != Node::MakeDict) return false;
+  if (node.calls("value.is_") || node.calls("value.is_not"))
+    return node.inputs[0]->type.is_mutable() && node.inputs[1]->type.is_mutable();
+  const auto has_tensor_keys = [](const Var* var) {
+    return var->type.is(Type::Dict) && var->type.part(0).is_mutable();
+  };
+  return has_tensor_keys(node.output()) || std::ranges::any_of(node.inputs, has_tensor_keys);
+}
+
 }  // namespace
 
 std::vector<Var*> written_inputs(const Node& node) {
@@ -85,12 +95,14 @@ Aliases::Aliases(const Graph& graph)
     : outside_(graph.var_count()),
       result_(outside_ + 1),
       parents_(outside_ + 2),
-      written_(outside_ + 2) {
+      written_(outside_ + 2),
+      compared_(outside_ + 2) {
   std::iota(parents_.begin(), parents_.end(), 0);
   for (const Var* parameter : graph.top().parameters) join(parameter, outside_);
   for_each_node(graph.top(), [&](const Node& node) { analyse(node); });
   for (uint32_t id = 0; id < parents_.size(); ++id) {
     if (written_[id]) written_[set_of(id)] = true;
+    if (compared_[id]) compared_[set_of(id)] = true;
     parents_[id] = set_of(id);
   }
   // The result joins no set, as being returned does not make a value outside while the graph runs.
@@ -115,6 +127,11 @@ void Aliases::analyse(const Node& node) {
 
   for (const Var* input : written_inputs(node)) {
     if (input->type.is_mutable()) written_[input->id] = true;
+  }
+  if (compares_identity(node)) {
+    for (const auto* vars : {&node.inputs, &node.outputs}) {
+      for (const Var* var : *vars) compared_[var->id] = var->type.is_mutable();
+    }
   }
   if (node.slot || calls_other_code(node)) {
     for (const Var* var : node.inputs) join(var, outside_);
@@ -169,6 +186,11 @@ bool Aliases::is_outside(const Var* var) const {
 
 bool Aliases::escapes(const Var* var) const {
   return is_outside(var) || (var->type.is_mutable() && parents_[var->id] == parents_[result_]);
+}
+
+bool Aliases::has_identity(const Var* var) const {
+  return is_written(var) || escapes(var) ||
+         (var->type.is_mutable() && compared_[parents_[var->id]]);
 }
 
 }  // namespace rushlight::ir

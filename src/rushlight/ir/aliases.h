@@ -29,6 +29,9 @@ class Aliases {
   bool is_outside(const Var* var) const;
   /// Whether it is outside, or may be in the graph's result.
   bool escapes(const Var* var) const;
+  /// Whether anything could tell if it were one object with an equal value: it is written, escapes,
+  /// is tested with `is`, or is the key of a dict.
+  bool has_identity(const Var* var) const;
 
  private:
   uint32_t set_of(uint32_t id) const;
@@ -37,7 +40,7 @@ class Aliases {
 
   uint32_t outside_, result_;
   mutable std::vector<uint32_t> parents_;
-  std::vector<bool> written_;
+  std::vector<bool> written_, compared_;
 };
 
 }  // namespace rushlight::ir

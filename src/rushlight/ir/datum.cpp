@@ -1,19 +1,12 @@
 #include "rushlight/ir/datum.h"
 
-#include <list>
-#include <unordered_map>
-
 #include "rushlight/base/scoped_value.h"
+#include "rushlight/ir/str.h"
 
 namespace rushlight::ir {
 namespace {
 
 using Tag = Datum::Tag;
-
-struct Text final : RefCounted {
-  explicit Text(std::string text) : text(std::move(text)) {}
-  std::string text;
-};
 
 struct Items final : RefCounted {
   Items(std::vector<Datum> items, std::shared_ptr<const Fields> fields)
@@ -41,27 +34,6 @@ void free_container(Ref<RefCounted> container) {
   }
 }
 
-struct KeyHash {
-  size_t operator()(const Datum& key) const {
-    if (key.is_number()) return std::hash<double>()(key.to_float());
-    if (key.is(Tag::Str)) return std::hash<std::string>()(key.str());
-    if (key.is_tensor()) return std::hash<const void*>()(&key.tensor().impl());
-    RL_CHECK_AS(Type, key.tag() <= Tag::Tuple, "{} cannot be the key of a dict",
-                kTagNames[static_cast<int>(key.tag())]);
-    auto hash = static_cast<size_t>(key.tag());
-    const NestingGuard nested;
-    for (const Datum& item : key.has_items() ? key.items() : std::span<const Datum>())
-      hash = hash * 1000003 + (*this)(item);
-    return hash;
-  }
-};
-
-struct SameKey {
-  bool operator()(const Datum& a, const Datum& b) const {
-    return a.is_same(b) || (!a.is_tensor() && !b.is_tensor() && equals(a, b));
-  }
-};
-
 thread_local constinit int nesting = 0;
 
 }  // namespace
@@ -81,7 +53,7 @@ Datum::Datum(Device device)
     : tag_(Tag::Device), integer_((device.index + 1) * 256 + static_cast<int>(device.type)) {}
 Datum::Datum(Tensor tensor)
     : tag_(tensor.defined() ? Tag::Tensor : Tag::None), tensor_(std::move(tensor)) {}
-Datum::Datum(std::string text) : Datum(Tag::Str, Ref<Text>::make(std::move(text))) {}
+Datum::Datum(std::string text) : Datum(Tag::Str, Ref<Str>::make(std::move(text))) {}
 Datum::Datum(Ref<Dict> dict) : Datum(Tag::Dict, std::move(dict)) {}
 Datum::Datum(Ref<Future> future) : Datum(Tag::Future, std::move(future)) {}
 
@@ -123,9 +95,10 @@ Device Datum::to_device() const {
   expect(is(Tag::Device), "a device");
   return {DeviceType(integer_ % 256), static_cast<int16_t>(integer_ / 256 - 1)};
 }
-const std::string& Datum::str() const {
-  return expect(is(Tag::Str), "a str"), static_cast<Text&>(*object_).text;
+const Str& Datum::text() const {
+  return expect(is(Tag::Str), "a str"), static_cast<Str&>(*object_);
 }
+const std::string& Datum::str() const { return text().bytes(); }
 std::span<const Datum> Datum::items() const {
   return expect(has_items(), "a tuple or a list"), static_cast<Items&>(*object_).items;
 }
@@ -146,41 +119,16 @@ Shape Datum::to_integers() const {
   return values;
 }
 
-bool Datum::is_same(const Datum& other) const {
-  return tag_ == other.tag_ &&
-         (is_none() || __builtin_memcmp(&integer_, &other.integer_, sizeof integer_) == 0);
+bool Datum::try_append(const Datum& more) {
+  if (!text().is_unique() || is_same(more)) return false;
+  static_cast<Str&>(*object_).append(more.str());
+  return true;
 }
 
-struct Dict::Table {
-  using Entries = std::list<std::array<Datum, 2>>;
-  Entries entries;
-  std::unordered_map<Datum, Entries::iterator, KeyHash, SameKey> places;
-};
-
-Dict::Dict() : table_(std::make_unique<Table>()) {}
-Dict::~Dict() = default;
-
-size_t Dict::size() const { return table_->entries.size(); }
-
-const Datum* Dict::find(const Datum& key) const {
-  const auto place = table_->places.find(key);
-  return place == table_->places.end() ? nullptr : &(*place->second)[1];
-}
-
-void Dict::set(const Datum& key, Datum value) {
-  const auto [place, is_new] = table_->places.try_emplace(key);
-  if (is_new) place->second = table_->entries.insert(table_->entries.end(), {key, Datum()});
-  (*place->second)[1] = std::move(value);
-}
-
-void Dict::erase(const Datum& key) {
-  if (const auto removed = table_->places.extract(key)) table_->entries.erase(removed.mapped());
-}
-
-void Dict::clear() { *table_ = {}; }
-
-std::vector<std::array<Datum, 2>> Dict::entries() const {
-  return {table_->entries.begin(), table_->entries.end()};
+void append_items(std::vector<Datum>& items, std::span<const Datum> more) {
+  if (items.size() + more.size() > items.capacity())
+    items.reserve(items.size() + std::max(items.size(), more.size()));
+  for (const Datum& item : more) items.emplace_back(item);
 }
 
 }  // namespace rushlight::ir

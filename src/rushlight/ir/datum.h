@@ -14,6 +14,7 @@ namespace rushlight::ir {
 
 class Dict;
 class Future;
+class Str;
 
 /// One run-time value, with Python's rules: copies of a list, a dict or a tensor refer to the same
 /// object. Accessors throw a Type error for a value of another kind.
@@ -90,6 +91,8 @@ class Datum {
   Device to_device() const;
   const Tensor& tensor() const { return expect(is_tensor(), "a Tensor"), tensor_; }
   const std::string& str() const;
+  /// The same, by its code points.
+  const Str& text() const;
   /// Of a tuple or a list.
   std::span<const Datum> items() const;
   /// Of a tuple or a list of ints.
@@ -100,8 +103,14 @@ class Datum {
   Dict& dict() const;
   Future& future() const;
 
+  /// Appends to a str, unless something else refers to it and would see that.
+  bool try_append(const Datum& more);
+
   /// Python's `is`. Values that hold no reference are compared by their bits.
-  bool is_same(const Datum& other) const;
+  bool is_same(const Datum& other) const {
+    return tag_ == other.tag_ &&
+           (is_none() || __builtin_memcmp(&integer_, &other.integer_, sizeof integer_) == 0);
+  }
 
  private:
   Datum(Tag tag, Ref<RefCounted> object) : tag_(tag), object_(std::move(object)) {}
@@ -131,21 +140,32 @@ class Datum {
 /// Keeps the order of insertion. A tensor as a key stands for its identity.
 class Dict final : public RefCounted {
  public:
-  Dict();
-  ~Dict() override;
-
-  size_t size() const;
+  size_t size() const { return size_; }
   /// Null if the key is absent.
   const Datum* find(const Datum& key) const;
   void set(const Datum& key, Datum value);
   void erase(const Datum& key);
   void clear();
+  /// Of a dict that is not empty.
+  const Datum& last_key() const { return entries_.back().key; }
+  /// In order. `visit` must not add or remove a key.
+  void for_each(FunctionRef<void(const Datum& key, const Datum& value)> visit) const;
   /// A copy of the keys and values, in order.
   std::vector<std::array<Datum, 2>> entries() const;
 
  private:
-  struct Table;
-  std::unique_ptr<Table> table_;
+  struct Entry {
+    Datum key, value;
+    size_t hash;
+  };
+
+  /// Where the key is among the places, or else where it would go.
+  size_t place_of(const Datum& key, size_t hash) const;
+  void make_room();
+
+  std::vector<Entry> entries_;  // With gaps where some were erased, but none at the end.
+  std::vector<size_t> places_;  // A hash table of indices into those, at most half full.
+  size_t size_ = 0;
 };
 
 /// The result of a forked call.
@@ -171,6 +191,8 @@ bool is_instance(const Datum& value, const Type& type);
 /// Python's `bool(value)` and `a == b`.
 bool is_true(const Datum& value);
 bool equals(const Datum& a, const Datum& b);
+/// As Python's containers compare their items.
+inline bool same_or_equal(const Datum& a, const Datum& b) { return a.is_same(b) || equals(a, b); }
 
 /// Orders two numbers exactly, even an int that no float can hold.
 std::partial_ordering compare_numbers(const Datum& a, const Datum& b);
@@ -178,6 +200,9 @@ std::partial_ordering compare_numbers(const Datum& a, const Datum& b);
 /// Python's `str` and `repr`.
 std::string to_string(const Datum& value);
 std::string to_repr(const Datum& value);
+
+/// `more` must lie outside `items`.
+void append_items(std::vector<Datum>& items, std::span<const Datum> more);
 
 /// A copy with containers of its own, and each tensor replaced by what `change` makes of it.
 Datum map_tensors(const Datum& value, FunctionRef<Tensor(const Tensor&)> change);
@@ -189,7 +214,9 @@ class Operands {
       : registers_(registers), indices_(indices.data()), size_(indices.size()) {}
 
   size_t size() const { return size_; }
-  const Datum& operator[](size_t index) const { return registers_[indices_[index]]; }
+  [[gnu::always_inline]] const Datum& operator[](size_t index) const {
+    return registers_[indices_[index]];
+  }
 
  private:
   const Datum* registers_;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "rushlight/ir/builtin.h"
+#include "rushlight/ir/characters.h"
 
 namespace rushlight::ir {
 namespace {
@@ -25,15 +26,16 @@ std::string str_repr(const std::string& text) {
   const char quote =
       text.find('\'') != std::string::npos && text.find('"') == std::string::npos ? '"' : '\'';
   std::string quoted(1, quote);
-  for (const char c : text) {
-    if (c == quote || c == '\\') {
-      quoted += {'\\', c};
-    } else if (c == '\n' || c == '\r' || c == '\t') {
-      quoted += {'\\', c == '\n' ? 'n' : c == '\r' ? 'r' : 't'};
-    } else if ((c & 0x80) == 0 && (c < ' ' || c == 0x7f)) {
-      quoted += format("\\x{:02x}", int{c});
+  for (const char32_t code : decode(text)) {
+    if (code == static_cast<char32_t>(quote) || code == '\\') {
+      quoted += {'\\', static_cast<char>(code)};
+    } else if (code == '\n' || code == '\r' || code == '\t') {
+      quoted += {'\\', code == '\n' ? 'n' : code == '\r' ? 'r' : 't'};
+    } else if (has_trait(code, kPrintable)) {
+      append(quoted, code);
     } else {
-      quoted += c;
+      const char* escape = code < 0x100 ? "\\x{:02x}" : code < 0x10000 ? "\\u{:04x}" : "\\U{:08x}";
+      quoted += format(escape, int64_t{code});
     }
   }
   return quoted + quote;
@@ -51,12 +53,19 @@ std::string container_repr(const Datum& value) {
   for (size_t i = 0; const Datum& item : value.items())
     add((fields ? fields->names[i++] + "=" : "") + to_repr(item));
   if (value.is(Tag::List)) return "[" + text + "]";
-  if (fields) return format("{}({})", fields->type_name, text);
+  // A number after "#" tells apart classes of one name.
+  if (fields)
+    return format("{}({})", fields->type_name.substr(0, fields->type_name.find('#')), text);
   return "(" + text + (value.items().size() == 1 ? ",)" : ")");
 }
 
-/// As Python's containers compare their items.
-bool same_or_equal(const Datum& a, const Datum& b) { return a.is_same(b) || equals(a, b); }
+bool are_instances(std::span<const Datum> items, const Type& type) {
+  const auto plain = static_cast<Tag>(std::ranges::find(kKinds, type.kind()) - kKinds);
+  for (const Datum& item : items) {
+    if (!(plain < Tag::Tuple ? item.is(plain) : is_instance(item, type))) return false;
+  }
+  return true;
+}
 
 /// A named tuple of its text, its name and its value, which holds no others.
 bool is_enum_member(const Datum& value) {
@@ -96,12 +105,16 @@ bool is_instance(const Datum& value, const Type& type) {
     case Type::Sequence:
     case Type::List:
       return value.is(type.is(Type::List) ? Tag::List : Tag::Tuple) &&
-             std::ranges::all_of(value.items(),
-                                 [&](const Datum& item) { return is_instance(item, type.part()); });
-    case Type::Dict:
-      return value.is(Tag::Dict) && std::ranges::all_of(value.dict().entries(), [&](auto& entry) {
-               return std::ranges::equal(entry, type.parts(), is_instance);
-             });
+             are_instances(value.items(), type.part());
+    case Type::Dict: {
+      if (!value.is(Tag::Dict)) return false;
+      bool fits = true;
+      const std::span<const Type> parts = type.parts();
+      value.dict().for_each([&](const Datum& key, const Datum& item) {
+        fits = fits && is_instance(key, parts[0]) && is_instance(item, parts[1]);
+      });
+      return fits;
+    }
     case Type::Future:
       return value.is(Tag::Future);
     default:
@@ -133,6 +146,7 @@ std::partial_ordering compare_numbers(const Datum& a, const Datum& b) {
 }
 
 bool equals(const Datum& a, const Datum& b) {
+  if (a.is(Tag::Str)) return b.is(Tag::Str) && a.str() == b.str();
   if (a.is_number() && b.is_number()) return std::is_eq(compare_numbers(a, b));
   if (a.is_tensor() || b.is_tensor()) {
     const auto element = [](const Datum& value) {
@@ -142,7 +156,6 @@ bool equals(const Datum& a, const Datum& b) {
     return (a.is_number() || b.is_number() || a.tag() == b.tag()) && equals(element(a), element(b));
   }
   if (a.tag() != b.tag()) return false;
-  if (a.is(Tag::Str)) return a.str() == b.str();
   const NestingGuard nested;
   if (a.has_items()) return std::ranges::equal(a.items(), b.items(), same_or_equal);
   if (!a.is(Tag::Dict)) return a.is_same(b);
@@ -197,11 +210,13 @@ Datum map_tensors(const Datum& value, FunctionRef<Tensor(const Tensor&)> change)
   const NestingGuard nested;
   if (value.is(Tag::Dict)) {
     auto dict = Ref<Dict>::make();
-    for (const auto& [key, item] : value.dict().entries())
+    value.dict().for_each([&](const Datum& key, const Datum& item) {
       dict->set(map_tensors(key, change), map_tensors(item, change));
+    });
     return dict;
   }
   std::vector<Datum> items;
+  items.reserve(value.items().size());
   for (const Datum& item : value.items()) items.push_back(map_tensors(item, change));
   return value.is(Tag::List) ? Datum::list(std::move(items))
                              : Datum::tuple(std::move(items), value.fields());

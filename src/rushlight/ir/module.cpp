@@ -57,6 +57,8 @@ Datum Slot::get() const {
 void Slot::set(Datum value) {
   RL_CHECK(role_ != Role::Constant,
            "'{}' was compiled into the module as a constant, and cannot be set", name_);
+  // `self.items += more` stores the list that is there, which would take long to check each time.
+  if (value.tag() > Datum::Tag::Tuple && value.is_same(get())) return;
   RL_CHECK_AS(Type, is_instance(value, type_), "'{}' must be {}, not {}", name_, type_,
               type_of(value));
   const Locked locked(lock_);

@@ -70,6 +70,11 @@ class Frame {
 
   Datum& operator[](uint32_t index) { return registers_[index]; }
 
+  Datum take(Code::Result result) {
+    if (result.is_last_use) return std::move(registers_[result.index]);
+    return registers_[result.index];
+  }
+
   void run(const Code& code) {
     const Instruction* instruction = code.instructions.data();
     for (const Instruction* end = instruction + code.instructions.size(); instruction != end;
@@ -107,7 +112,11 @@ class Frame {
     const ir::Operands inputs = inputs_of(instruction);
     const ir::Node& node = *instruction.node;
     if (instruction.kind == ir::Node::Operator) return run_operator(instruction);
-    if (instruction.kind == ir::Node::Fork) {
+    if (instruction.may_append) {
+      Datum& text = registers_[instruction.inputs[0]];
+      outputs_of(instruction)[0] =
+          text.try_append(inputs[1]) ? std::move(text) : node.builtin->run(inputs);
+    } else if (instruction.kind == ir::Node::Fork) {
       std::vector<Datum> arguments;
       for (size_t i = 0; i < inputs.size(); ++i) arguments.push_back(inputs[i]);
       outputs_of(instruction)[0] =
@@ -165,7 +174,7 @@ class Frame {
       run(block);
     }
     for (uint32_t i = 0; i < instruction.output_count; ++i)
-      registers_[instruction.first_output + i] = registers_[block.results[i]];
+      registers_[instruction.first_output + i] = take(block.results[i]);
     release(block.releases);
   }
 
@@ -191,8 +200,8 @@ class Frame {
       parameters[0] = trip;
       std::ranges::move(carried, parameters + 1);
       run(body);
-      goes_on = registers_[body.results[0]].to_bool();
-      for (size_t i = 0; i < carried.size(); ++i) carried[i] = registers_[body.results[i + 1]];
+      goes_on = registers_[body.results[0].index].to_bool();
+      for (size_t i = 0; i < carried.size(); ++i) carried[i] = take(body.results[i + 1]);
       release(body.releases);
     }
   }
@@ -206,7 +215,7 @@ Datum execute(const Executable& executable, std::span<const Datum> arguments) {
   for (uint32_t i = 0; i < arguments.size(); ++i)
     frame[executable.code.first_parameter + i] = arguments[i];
   frame.run(executable.code);
-  return frame[executable.code.results[0]];
+  return frame.take(executable.code.results[0]);
 }
 
 }  // namespace
@@ -229,6 +238,10 @@ Datum run(const ir::Function& function, std::vector<Datum> arguments) {
   const Executable& executable = executable_of(function);
   Datum result = execute(executable, arguments);
   return executable.shares_containers ? snapshot(result) : result;
+}
+
+bool writes_containers(const ir::Function& function) {
+  return executable_of(function).writes_containers;
 }
 
 const ir::Graph& executed_graph(const ir::Function& function) {

@@ -10,6 +10,9 @@ namespace rushlight {
 /// parameter; other errors quote the source line.
 ir::Datum run(const ir::Function& function, std::vector<ir::Datum> arguments);
 
+/// Whether `run` may change a list or a dict among the arguments.
+bool writes_containers(const ir::Function& function);
+
 /// The graph that `run` executes: inlined, simplified and fused.
 const ir::Graph& executed_graph(const ir::Function& function);
 

@@ -8,7 +8,13 @@ namespace {
 
 using Items = std::vector<Datum>;
 
-Items copy_of(const Datum& sequence) { return {sequence.items().begin(), sequence.items().end()}; }
+Items copy_items(std::span<const Datum> source) {
+  Items items;
+  append_items(items, source);
+  return items;
+}
+
+Items copy_of(const Datum& sequence) { return copy_items(sequence.items()); }
 
 /// A list if `model` is one, and a tuple if not.
 Datum like(const Datum& model, Items items) {
@@ -16,20 +22,18 @@ Datum like(const Datum& model, Items items) {
                                     : Datum::tuple(std::move(items));
 }
 
-auto is_equal_to(const Datum& wanted) {
-  return [&](const Datum& item) { return item.is_same(wanted) || equals(item, wanted); };
-}
-
 int64_t index_of(Operands a) {
-  const auto found = std::ranges::find_if(a[0].items(), is_equal_to(a[1]));
-  RL_CHECK_AS(Value, found != a[0].items().end(), "{} is not in the sequence", to_repr(a[1]));
-  return found - a[0].items().begin();
+  const size_t place = find_item(a[0].items(), a[1]);
+  RL_CHECK_AS(Value, place < a[0].items().size(), "{} is not in the sequence", to_repr(a[1]));
+  return static_cast<int64_t>(place);
 }
 
 Datum slice(Operands a) {
-  const SlicePlaces places(a, 1, a[0].items().size());
-  Items items;
-  for (int64_t i = 0; i < places.count; ++i) items.push_back(a[0].items()[places[i]]);
+  const std::span<const Datum> whole = a[0].items();
+  const SlicePlaces places(a, 1, whole.size());
+  if (places.step == 1) return like(a[0], copy_items(whole.subspan(places.start, places.count)));
+  Items items(places.count);
+  for (int64_t i = 0; i < places.count; ++i) items[i] = whole[places[i]];
   return like(a[0], std::move(items));
 }
 
@@ -55,21 +59,24 @@ Datum replace_slice(Operands a) {
 }
 
 Items joined(const Datum& first, const Datum& second) {
-  Items items = copy_of(first);
-  items.insert(items.end(), second.items().begin(), second.items().end());
+  Items items;
+  items.reserve(first.items().size() + second.items().size());
+  for (const Datum* part : {&first, &second}) append_items(items, part->items());
   return items;
 }
 
 Datum extend(Operands a) {
-  const Items items = copy_of(a[1]);  // It may be the list itself.
-  a[0].list().insert(a[0].list().end(), items.begin(), items.end());
+  const Datum more = a[0].is_same(a[1]) ? Datum::list(copy_of(a[1])) : a[1];
+  append_items(a[0].list(), more.items());
   return {};
 }
 
 Items repeated(const Datum& sequence, int64_t times) {
-  Items items(repeated_size(sequence.items().size(), times));
-  for (size_t i = 0; i < items.size(); ++i)
-    items[i] = sequence.items()[i % sequence.items().size()];
+  const std::span<const Datum> once = sequence.items();
+  const size_t size = repeated_size(once.size(), times);
+  Items items;
+  items.reserve(size);
+  while (items.size() < size) append_items(items, once);
   return items;
 }
 
@@ -78,40 +85,15 @@ Datum repeat(Operands a) {
   return like(a[which], repeated(a[which], a[1 - which].to_int()));
 }
 
-Items sorted(Operands a) {
-  Items items = copy_of(a[0]);
-  const bool descends = a.size() > 1 && a[1].to_bool();
-  // A merge sort stays in bounds even where NaNs leave the items without an order.
-  const auto before = [&](const Datum& x, const Datum& y) {
-    return std::is_lt(descends ? compare(y, x) : compare(x, y));
-  };
-  Items merged(items.size());
-  for (size_t run = 1; run < items.size(); run *= 2, items.swap(merged)) {
-    const auto at = [&](size_t index) { return items.begin() + std::min(index, items.size()); };
-    for (size_t i = 0; i < items.size(); i += 2 * run)
-      std::merge(at(i), at(i + run), at(i + run), at(i + 2 * run), merged.begin() + i, before);
-  }
-  return items;
-}
+Items sorted(Operands a) { return sorted_items(a[0].items(), a.size() > 1 && a[1].to_bool()); }
 
 /// `min` and `max`: of one sequence, or of the arguments.
-template <int kSign>
+template <bool kIsMax>
 Datum extreme(Operands a) {
-  const size_t count = a.size() == 1 ? a[0].items().size() : a.size();
-  RL_CHECK_AS(Value, count > 0, "{}() arg is an empty sequence", kSign < 0 ? "min" : "max");
-  const Datum* best = nullptr;
-  for (size_t i = 0; i < count; ++i) {
-    const Datum& item = a.size() == 1 ? a[0].items()[i] : a[i];
-    if (!best || (kSign < 0 ? std::is_lt(compare(item, *best)) : std::is_gt(compare(item, *best))))
-      best = &item;
-  }
-  return *best;
-}
-
-Datum sum(Operands a) {
-  Datum total = a.size() > 1 ? a[1] : Datum(0);
-  for (const Datum& item : a[0].items()) total = add_numbers(total, item);
-  return total;
+  if (a.size() == 1) return extreme_item(a[0].items(), kIsMax);
+  SmallVector<Datum, 4> items;
+  for (size_t i = 0; i < a.size(); ++i) items.push_back(a[i]);
+  return extreme_item({items.data(), items.size()}, kIsMax);
 }
 
 Datum pop(Operands a) {
@@ -148,16 +130,18 @@ Datum pop_key(Operands a) {
 template <size_t kWhich>
 Datum listed(Operands a) {
   Items items;
-  for (const auto& entry : a[0].dict().entries())
-    items.push_back(kWhich < 2 ? entry[kWhich % 2] : Datum::tuple({entry[0], entry[1]}));
+  items.reserve(a[0].dict().size());
+  a[0].dict().for_each([&](const Datum& key, const Datum& value) {
+    items.push_back(kWhich == 0 ? key : kWhich == 1 ? value : Datum::tuple({key, value}));
+  });
   return Datum::list(std::move(items));
 }
 
 /// From a dict, or from pairs.
 void update(Dict& dict, const Datum& source) {
   if (source.is(Datum::Tag::Dict)) {
-    for (const auto& [key, value] : source.dict().entries()) dict.set(key, value);
-    return;
+    return source.dict().for_each(
+        [&](const Datum& key, const Datum& item) { dict.set(key, item); });
   }
   for (const Datum& pair : source.items()) {
     RL_CHECK_AS(Value, pair.items().size() == 2, "a dict is made from pairs");
@@ -173,9 +157,10 @@ Datum merged_dicts(Operands a) {
 
 Datum pop_last_entry(Operands a) {
   RL_CHECK_AS(Key, a[0].dict().size() > 0, "popitem(): dictionary is empty");
-  const std::array<Datum, 2> last = a[0].dict().entries().back();
-  a[0].dict().erase(last[0]);
-  return Datum::tuple({last[0], last[1]});
+  Dict& dict = a[0].dict();
+  const Datum key = dict.last_key(), value = *dict.find(key);
+  dict.erase(key);
+  return Datum::tuple({key, value});
 }
 
 constexpr uint8_t kMayRaise = Builtin::kMayRaise, kWrites = Builtin::kWritesFirst | kMayRaise;
@@ -188,17 +173,17 @@ constexpr Builtin kTable[] = {
     {"seq.slice", "(list[T], int | None, int | None, int | None) -> list[T]; (seq[T], int | None, int | None, int | None) -> tuple[T, ...]", slice, kMayRaise},
     {"seq.add", "(list[T], seq[T]) -> list[T]; (seq[T], seq[T]) -> tuple[T, ...]", [](Operands a) { return like(a[0], joined(a[0], a[1])); }},
     {"seq.mul", "(list[T], int) -> list[T]; (int, list[T]) -> list[T]; (seq[T], int) -> tuple[T, ...]; (int, seq[T]) -> tuple[T, ...]", repeat},
-    {"seq.contains", "(seq[Any], Any) -> bool", [](Operands a) { return Datum(std::ranges::any_of(a[0].items(), is_equal_to(a[1]))); }},
-    {"seq.count", "(seq[Any], Any) -> int", [](Operands a) { return Datum(std::ranges::count_if(a[0].items(), is_equal_to(a[1]))); }},
+    {"seq.contains", "(seq[Any], Any) -> bool", [](Operands a) { return Datum(find_item(a[0].items(), a[1]) < a[0].items().size()); }},
+    {"seq.count", "(seq[Any], Any) -> int", [](Operands a) { return Datum(std::ranges::count_if(a[0].items(), [&](const Datum& item) { return same_or_equal(item, a[1]); })); }},
     {"seq.index", "(seq[Any], Any) -> int", [](Operands a) { return Datum(index_of(a)); }, kMayRaise},
     {"seq.list", "(seq[T]) -> list[T]", [](Operands a) { return Datum::list(copy_of(a[0])); }},
     {"seq.tuple", "(seq[T]) -> tuple[T, ...]", [](Operands a) { return Datum::tuple(copy_of(a[0])); }},
     {"seq.reversed", "(seq[T]) -> list[T]", [](Operands a) { return Datum::list({a[0].items().rbegin(), a[0].items().rend()}); }},
     // The bool is `reverse`.
     {"seq.sorted", "(seq[T]) -> list[T]; (seq[T], bool) -> list[T]", [](Operands a) { return Datum::list(sorted(a)); }},
-    {"seq.min", kExtreme, extreme<-1>, kMayRaise},
-    {"seq.max", kExtreme, extreme<1>, kMayRaise},
-    {"seq.sum", "(seq[bool | int]) -> int; (seq[bool | int], int) -> int; (seq[number], float) -> float; (seq[number]) -> number; (seq[number], number) -> number", sum},
+    {"seq.min", kExtreme, extreme<false>, kMayRaise},
+    {"seq.max", kExtreme, extreme<true>, kMayRaise},
+    {"seq.sum", "(seq[bool | int]) -> int; (seq[bool | int], int) -> int; (seq[number], float) -> float; (seq[number]) -> number; (seq[number], number) -> number", [](Operands a) { return sum_numbers(a[0].items(), a.size() > 1 ? a[1] : Datum(0)); }},
     {"seq.any", "(seq[Any]) -> bool", [](Operands a) { return Datum(std::ranges::any_of(a[0].items(), is_true)); }},
     {"seq.all", "(seq[Any]) -> bool", [](Operands a) { return Datum(std::ranges::all_of(a[0].items(), is_true)); }},
 
@@ -221,7 +206,7 @@ constexpr Builtin kTable[] = {
     {"dict.len", "(dict[K, V]) -> int", [](Operands a) { return Datum(static_cast<int64_t>(a[0].dict().size())); }},
     {"dict.contains", "(dict[K, V], Any) -> bool", [](Operands a) { return Datum(a[0].dict().find(a[1]) != nullptr); }},
     {"dict.getitem", "(dict[K, V], K) -> V", look_up, kMayRaise},
-    {"dict.get", "(dict[K, V], K) -> V | None; (dict[K, V], K, T) -> V | T", [](Operands a) { return a.size() > 2 || a[0].dict().find(a[1]) ? look_up(a) : Datum(); }},
+    {"dict.get", "(dict[K, V], K) -> V | None; (dict[K, V], K, T) -> V | T", [](Operands a) { const Datum* value = a[0].dict().find(a[1]); return value ? *value : a.size() > 2 ? a[2] : Datum(); }},
     {"dict.keys", "(dict[K, V]) -> list[K]", listed<0>},
     {"dict.list", "(dict[K, V]) -> list[K]", listed<0>},
     {"dict.values", "(dict[K, V]) -> list[V]", listed<1>},

@@ -4,6 +4,7 @@
 
 #include "rushlight/base/memory_budget.h"
 #include "rushlight/ir/builtins/tables.h"
+#include "rushlight/ir/characters.h"
 
 namespace rushlight::ir {
 namespace {

@@ -85,6 +85,22 @@ Datum product(Operands a) {
   return factors[0];
 }
 
+Datum fraction_and_whole(Operands a) {
+  double whole = 0;
+  const double fraction = std::modf(a[0].to_float(), &whole);
+  return Datum::tuple({fraction, whole});
+}
+
+Datum mantissa_and_exponent(Operands a) {
+  int exponent = 0;
+  const double mantissa = std::frexp(a[0].to_float(), &exponent);
+  return Datum::tuple({mantissa, std::isfinite(mantissa) ? exponent : 0});
+}
+
+double scaled_by_power(double value, double exponent) {
+  return std::ldexp(value, static_cast<int>(std::clamp(exponent, -1e4, 1e4)));
+}
+
 double to_degrees(double angle) { return angle * (180 / std::numbers::pi); }
 double to_radians(double angle) { return angle * (std::numbers::pi / 180); }
 
@@ -106,6 +122,9 @@ constexpr Builtin kTable[] = {
     {"math.isnan", "(number) -> bool", [](Operands a) { return Datum(std::isnan(a[0].to_float())); }},
     {"math.isinf", "(number) -> bool", [](Operands a) { return Datum(std::isinf(a[0].to_float())); }},
     {"math.isfinite", "(number) -> bool", [](Operands a) { return Datum(std::isfinite(a[0].to_float())); }},
+    {"math.modf", "(number) -> tuple[float, float]", fraction_and_whole},
+    {"math.frexp", "(number) -> tuple[float, int]", mantissa_and_exponent},
+    {"math.ldexp", "(number, int) -> float", binary<scaled_by_power>("").run, Builtin::kMayRaise},
     {"math.gcd", "(int, int) -> int", greatest_divisor},
     {"math.factorial", "(int) -> int", factorial, Builtin::kMayRaise},
     {"math.prod", "(seq[int]) -> int; (seq[number]) -> number", product},

@@ -14,6 +14,12 @@ void check_overflow(bool overflowed) {
   RL_CHECK_AS(Overflow, !overflowed, "an int is too large for the 64 bits that it has in a script");
 }
 
+inline Datum plus(const Datum& a, const Datum& b) {
+  if (!a.is_integer() || !b.is_integer()) return a.to_float() + b.to_float();
+  int64_t sum = 0;
+  return check_overflow(__builtin_add_overflow(a.to_int(), b.to_int(), &sum)), sum;
+}
+
 int64_t times(int64_t a, int64_t b) {
   int64_t product = 0;
   return check_overflow(__builtin_mul_overflow(a, b, &product)), product;
@@ -134,7 +140,7 @@ std::partial_ordering order(Operands a) {
 
 // clang-format off
 constexpr Builtin kTable[] = {
-    {"number.add", kArithmetic, [](Operands a) { return add_numbers(a[0], a[1]); }},
+    {"number.add", kArithmetic, [](Operands a) { return plus(a[0], a[1]); }},
     {"number.sub", kArithmetic, [](Operands a) { return are_integers(a) ? Datum(minus(a[0].to_int(), a[1].to_int())) : Datum(a[0].to_float() - a[1].to_float()); }},
     {"number.mul", kArithmetic, [](Operands a) { return are_integers(a) ? Datum(times(a[0].to_int(), a[1].to_int())) : Datum(a[0].to_float() * a[1].to_float()); }},
     {"number.truediv", "(number, number) -> float", true_divide, kMayRaise},
@@ -170,10 +176,9 @@ constexpr Builtin kTable[] = {
 
 }  // namespace
 
-Datum add_numbers(const Datum& a, const Datum& b) {
-  if (!a.is_integer() || !b.is_integer()) return a.to_float() + b.to_float();
-  int64_t sum = 0;
-  return check_overflow(__builtin_add_overflow(a.to_int(), b.to_int(), &sum)), sum;
+Datum sum_numbers(std::span<const Datum> numbers, Datum total) {
+  for (const Datum& number : numbers) total = plus(total, number);
+  return total;
 }
 
 int64_t truncate(double real) {

@@ -1,179 +1,206 @@
-// Python's `str`. What needs Unicode's tables of cases and classes takes ASCII only.
+// Python's `str`: its places, searches and pieces. In UTF-8 a search can go by bytes.
 
 #include "rushlight/base/parse_number.h"
 #include "rushlight/ir/builtins/tables.h"
+#include "rushlight/ir/characters.h"
+#include "rushlight/ir/str.h"
 
 namespace rushlight::ir {
 namespace {
 
-using Wide = std::u32string;
-constexpr size_t kNowhere = Wide::npos;
-constexpr std::u32string_view kSpaces =
-    U" \t\n\v\f\r\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007"
-    U"\u2008"
-    U"\u2009\u200a\u2028\u2029\u202f\u205f\u3000";
+using View = std::string_view;
+constexpr size_t kNowhere = View::npos;
 
-Wide wide(const Datum& text) { return decode(text.str()); }
+Datum to_str(View text) { return std::string(text); }
 
-const std::string& ascii(const Datum& text) {
-  RL_CHECK_AS(NotImplemented,
-              std::ranges::none_of(text.str(), [](char c) { return (c & 0x80) != 0; }),
-              "in a script, this method takes ASCII only, not {}", to_repr(text));
-  return text.str();
-}
+bool is_given(Operands a, size_t index) { return index < a.size() && !a[index].is_none(); }
 
-bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
-bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_letter(char c) { return is_lower(c) || is_upper(c); }
-bool is_letter_or_digit(char c) { return is_letter(c) || is_digit(c); }
-
-template <bool (*kTest)(char)>
-Datum consists_of(Operands a) {
-  return !a[0].str().empty() && std::ranges::all_of(ascii(a[0]), kTest);
-}
-
-template <bool (*kWanted)(char), bool (*kOther)(char)>
-Datum has_case(Operands a) {
-  return std::ranges::any_of(ascii(a[0]), kWanted) && std::ranges::none_of(a[0].str(), kOther);
-}
-
-/// `wants_upper` sees the text and a letter's place in it.
-Datum with_case(const Datum& text, bool (*wants_upper)(const std::string&, size_t)) {
-  std::string changed = ascii(text);
-  for (size_t i = 0; i < changed.size(); ++i) {
-    if (is_letter(changed[i]) && wants_upper(text.str(), i) != is_upper(changed[i]))
-      changed[i] ^= 'a' ^ 'A';
+/// Cuts characters off one end while `is_dropped` holds, and gives them.
+template <class Test>
+View drop_while(View& text, bool at_end, const Test& is_dropped) {
+  const View whole = text;
+  for (View rest = text; !rest.empty(); text = rest) {
+    if (!is_dropped(at_end ? take_last(rest) : take_first(rest))) break;
   }
-  return changed;
+  return whole.substr(at_end ? text.size() : 0, whole.size() - text.size());
 }
 
-template <bool kLeft, bool kRight>
-Wide stripped(Operands a) {
-  Wide text = wide(a[0]);
-  const Wide unwanted = a.size() > 1 && !a[1].is_none() ? wide(a[1]) : Wide(kSpaces);
-  if (kRight) text.erase(text.find_last_not_of(unwanted) + 1);
-  return kLeft ? text.erase(0, text.find_first_not_of(unwanted)) : text;
+View take_run(View& text, bool at_end, bool of_spaces) {
+  return drop_while(text, at_end,
+                    [&](char32_t code) { return has_trait(code, kSpace) == of_spaces; });
 }
 
-template <bool kLeft, bool kRight>
-Datum strip(Operands a) {
-  return encode(stripped<kLeft, kRight>(a));
+View stripped(Operands a, bool at_start, bool at_end) {
+  View text = a[0].str();
+  const std::u32string unwanted = is_given(a, 1) ? decode(a[1].str()) : U"";
+  for (const bool is_end : {false, true}) {
+    if (!(is_end ? at_end : at_start)) continue;
+    is_given(a, 1)
+        ? drop_while(text, is_end, [&](char32_t code) { return unwanted.find(code) != kNowhere; })
+        : take_run(text, is_end, true);
+  }
+  return text;
 }
 
-/// From the right, it splits the reversed text.
-template <bool kFromRight>
-Datum split(Operands a) {
-  const auto turned = [](Wide text) {
-    return kFromRight ? Wide(text.rbegin(), text.rend()) : text;
-  };
-  const bool at_spaces = a.size() < 2 || a[1].is_none();
-  const Wide text = turned(wide(a[0])), separator = at_spaces ? U" " : turned(wide(a[1]));
-  RL_CHECK_AS(Value, !separator.empty(), "empty separator");
+Datum split(Operands a, bool from_end) {
+  const View separator = is_given(a, 1) ? View(a[1].str()) : View();
+  RL_CHECK_AS(Value, !is_given(a, 1) || !separator.empty(), "empty separator");
+  const int64_t most_cuts = a.size() > 2 ? a[2].to_int() : -1;
   std::vector<Datum> pieces;
-  for (size_t start = 0, end = 0; end != kNowhere; start = end + separator.size()) {
-    if (at_spaces && (start = text.find_first_not_of(kSpaces, start)) == kNowhere) break;
-    end = a.size() > 2 && std::ssize(pieces) == a[2].to_int() ? kNowhere
-          : at_spaces                                         ? text.find_first_of(kSpaces, start)
-                                                              : text.find(separator, start);
-    pieces.emplace_back(encode(turned(text.substr(start, end - start))));
+  for (View rest = a[0].str();;) {
+    const bool is_last = std::ssize(pieces) == most_cuts;
+    if (separator.empty()) {
+      take_run(rest, from_end, true);
+      if (rest.empty()) break;
+      pieces.push_back(to_str(is_last ? std::exchange(rest, {}) : take_run(rest, from_end, false)));
+      continue;
+    }
+    const size_t at = is_last ? kNowhere : from_end ? rest.rfind(separator) : rest.find(separator);
+    if (at == kNowhere) {
+      pieces.push_back(to_str(rest));
+      break;
+    }
+    const View before = rest.substr(0, at), after = rest.substr(at + separator.size());
+    pieces.push_back(to_str(from_end ? after : before));
+    rest = from_end ? before : after;
   }
-  if (kFromRight) std::ranges::reverse(pieces);
+  if (from_end) std::ranges::reverse(pieces);
   return Datum::list(std::move(pieces));
+}
+
+Datum split_lines(Operands a) {
+  constexpr std::u32string_view kBreaks = U"\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029";
+  const bool keeps_ends = a.size() > 1 && a[1].to_bool();
+  std::vector<Datum> lines;
+  for (View rest = a[0].str(); !rest.empty();) {
+    const View line =
+        drop_while(rest, false, [&](char32_t code) { return kBreaks.find(code) == kNowhere; });
+    if (rest.starts_with("\r\n")) rest.remove_prefix(1);
+    if (!rest.empty()) take_first(rest);
+    lines.push_back(to_str(keeps_ends ? View(line.data(), rest.data()) : line));
+  }
+  return Datum::list(std::move(lines));
 }
 
 Datum join(Operands a) {
   std::string text;
-  for (bool is_first = true; const Datum& item : a[1].items())
-    text += std::exchange(is_first, false) ? item.str() : a[0].str() + item.str();
+  for (bool is_first = true; const Datum& item : a[1].items()) {
+    if (!std::exchange(is_first, false)) text += a[0].str();
+    text += item.str();
+  }
   return text;
 }
 
-/// The places of the second operand in the first, without overlap.
-std::vector<size_t> occurrences(const Wide& text, const Wide& part) {
-  std::vector<size_t> places;
-  for (size_t at = text.find(part); at != kNowhere;
-       at = text.find(part, at + std::max<size_t>(part.size(), 1)))
-    places.push_back(at);
-  return places;
+/// Visits the places of `part`, without overlap, up to `most` of them if that is not negative.
+int64_t visit_places(View text, View part, int64_t most, FunctionRef<void(size_t)> visit) {
+  int64_t count = 0;
+  for (size_t at = text.find(part); at != kNowhere && count != most;
+       at = text.find(part, at + std::max<size_t>(part.size(), 1))) {
+    if (at < text.size() && is_continuation(text[at])) continue;  // An empty part is found there.
+    visit(at);
+    ++count;
+  }
+  return count;
 }
 
 Datum replace(Operands a) {
-  const Wide text = wide(a[0]), part = wide(a[1]), replacement = wide(a[2]);
-  Wide result;
+  const View text = a[0].str(), part = a[1].str();
+  std::string result;
   size_t done = 0;
-  for (int64_t count = 0; const size_t place : occurrences(text, part)) {
-    if (a.size() > 3 && count++ == a[3].to_int()) break;
-    result += text.substr(done, place - done) + replacement;
-    done = place + part.size();
-  }
-  return encode(result + text.substr(done));
+  visit_places(text, part, a.size() > 3 ? a[3].to_int() : -1, [&](size_t at) {
+    result.append(text.substr(done, at - done)).append(a[2].str());
+    done = at + part.size();
+  });
+  result += text.substr(done);
+  return result;
 }
 
-template <bool kFromRight, bool kMustFind>
-Datum find(Operands a) {
-  const Wide text = wide(a[0]), part = wide(a[1]);
-  const auto bound = [&](size_t i, int64_t otherwise) {
-    const int64_t given = a.size() > i ? a[i].to_int() : otherwise;
-    return static_cast<size_t>(given < 0 ? std::max<int64_t>(given + std::ssize(text), 0) : given);
+/// What the third and the fourth operand select of the first. Nothing if they cross.
+std::optional<View> searched_part(Operands a) {
+  const auto length = static_cast<int64_t>(a[0].text().length());
+  const auto bound = [&](size_t index, int64_t otherwise) {
+    const int64_t given = is_given(a, index) ? a[index].to_int() : otherwise;
+    return given < 0 ? std::max<int64_t>(given + length, 0) : given;
   };
-  const Wide front = text.substr(0, bound(3, INT64_MAX));
-  size_t place = kFromRight ? front.rfind(part) : front.find(part, bound(2, 0));
-  if (place < bound(2, 0)) place = kNowhere;
-  RL_CHECK_AS(Value, !kMustFind || place != kNowhere, "substring not found");
-  return static_cast<int64_t>(place);
+  const int64_t start = bound(2, 0), stop = std::min(bound(3, length), length);
+  return start <= stop ? std::optional(a[0].text().part(start, stop)) : std::nullopt;
 }
 
-template <bool kAtStart>
-Datum has_affix(Operands a) {
-  return std::ranges::any_of(
-      a[1].has_items() ? a[1].items() : std::span(&a[1], 1), [&](const Datum& affix) {
-        return kAtStart ? a[0].str().starts_with(affix.str()) : a[0].str().ends_with(affix.str());
-      });
+Datum count(Operands a) {
+  const std::optional<View> text = searched_part(a);
+  return text ? visit_places(*text, a[1].str(), -1, [](size_t) {}) : 0;
 }
 
-/// `kHalves` halves of the padding go on the left.
-template <int kHalves>
-Datum justify(Operands a) {
-  const Wide text = wide(a[0]), fill = a.size() > 2 ? wide(a[2]) : U" ";
-  RL_CHECK_AS(Type, fill.size() == 1, "the fill character must be exactly one character long");
-  const size_t width = repeated_size(1, a[1].to_int()), room = width - std::min(width, text.size());
-  const size_t left = room * kHalves / 2 + (kHalves == 1 ? room & width & 1 : 0);
-  return encode(Wide(left, fill[0]) + text + Wide(room - left, fill[0]));
+Datum find(Operands a, bool from_end, bool must_find) {
+  const std::optional<View> text = searched_part(a);
+  const size_t at = !text ? kNowhere : from_end ? text->rfind(a[1].str()) : text->find(a[1].str());
+  RL_CHECK_AS(Value, !must_find || at != kNowhere, "substring not found");
+  if (at == kNowhere) return -1;
+  return static_cast<int64_t>(a[0].text().index_at(text->data() - a[0].str().data() + at));
+}
+
+bool has_affix(Operands a, bool at_end) {
+  const std::optional<View> text = searched_part(a);
+  const auto fits = [&](const Datum& affix) {
+    return at_end ? text->ends_with(affix.str()) : text->starts_with(affix.str());
+  };
+  return text && std::ranges::any_of(a[1].has_items() ? a[1].items() : std::span(&a[1], 1), fits);
+}
+
+std::string repeated(const std::string& text, int64_t times) {
+  std::string result;
+  const size_t size = repeated_size(text.size(), times);
+  result.reserve(size);
+  while (result.size() < size) result += text;
+  return result;
+}
+
+/// How many characters the first operand lacks of the width that the second gives.
+int64_t room_in(Operands a) {
+  const auto length = static_cast<int64_t>(a[0].text().length());
+  return std::max(a[1].to_int(), length) - length;
+}
+
+/// `halves` halves of the padding go on the left.
+Datum justify(Operands a, int halves) {
+  const Datum fill = a.size() > 2 ? a[2] : " ";
+  RL_CHECK_AS(Type, fill.text().length() == 1,
+              "the fill character must be exactly one character long");
+  const int64_t room = room_in(a),
+                left = halves == 1 ? room / 2 + (room & a[1].to_int() & 1) : halves / 2 * room;
+  return repeated(fill.str(), left) + a[0].str() + repeated(fill.str(), room - left);
 }
 
 Datum zero_fill(Operands a) {
   std::string text = a[0].str();
-  const size_t width = repeated_size(1, a[1].to_int());
   return text.insert(text.starts_with('-') || text.starts_with('+') ? 1 : 0,
-                     width - std::min(width, wide(a[0]).size()), '0');
+                     repeated("0", room_in(a)));
+}
+
+Datum character_at(Operands a) {
+  const size_t index = checked_index(a[1].to_int(), a[0].text().length(), "string");
+  return to_str(a[0].text().part(index, index + 1));
 }
 
 Datum slice(Operands a) {
-  const Wide text = wide(a[0]);
-  const SlicePlaces places(a, 1, text.size());
-  Wide part;
-  for (int64_t i = 0; i < places.count; ++i) part += text[places[i]];
-  return encode(part);
-}
-
-Datum repeat(Operands a) {
-  const size_t which = a[0].is_integer() ? 1 : 0;
-  const std::string& text = a[which].str();
-  std::string result(repeated_size(text.size(), a[1 - which].to_int()), ' ');
-  for (size_t i = 0; i < result.size(); ++i) result[i] = text[i % text.size()];
-  return result;
+  const Str& text = a[0].text();
+  const SlicePlaces places(a, 1, text.length());
+  if (places.step == 1) return to_str(text.part(places.start, places.start + places.count));
+  std::string part;
+  for (int64_t i = 0; i < places.count; ++i) part += text.part(places[i], places[i] + 1);
+  return part;
 }
 
 Datum characters(Operands a) {
-  std::vector<Datum> items;
-  for (const char32_t c : wide(a[0])) items.emplace_back(encode({&c, 1}));
+  std::vector<Datum> items(a[0].text().length());
+  for (size_t i = 0; i < items.size(); ++i) items[i] = to_str(a[0].text().part(i, i + 1));
   return Datum::list(std::move(items));
 }
 
 template <class Number>
 Datum parse(Operands a) {
-  std::string text = encode(stripped<true, true>(a));
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  std::string text(stripped(a, true, true));
   if (text.starts_with('+') && !text.starts_with("+-")) text.erase(0, 1);
   for (size_t i = 1; i + 1 < text.size(); ++i) {
     if (text[i] == '_' && is_digit(text[i - 1]) && is_digit(text[i + 1])) text.erase(i, 1);
@@ -187,36 +214,38 @@ Datum parse(Operands a) {
 }
 
 Datum code_point(Operands a) {
-  const Wide text = wide(a[0]);
-  RL_CHECK_AS(Type, text.size() == 1, "ord() expected a character, but string of length {} found",
-              text.size());
-  return int64_t{text[0]};
+  RL_CHECK_AS(Type, a[0].text().length() == 1,
+              "ord() expected a character, but string of length {} found", a[0].text().length());
+  View text = a[0].str();
+  return int64_t{take_first(text)};
 }
 
 Datum character(Operands a) {
   const int64_t code = a[0].to_int();
   RL_CHECK_AS(Value, code >= 0 && code < 0x110000 && code >> 11 != 0xd800 >> 11,
               "chr() arg not in range");
-  return encode(Wide(1, static_cast<char32_t>(code)));
+  std::string text;
+  append(text, static_cast<char32_t>(code));
+  return text;
 }
 
 constexpr uint8_t kMayRaise = Builtin::kMayRaise;
-constexpr const char* kTest = "(str) -> bool";
-constexpr const char* kChange = "(str) -> str";
 constexpr const char* kStrip = "(str) -> str; (str, str | None) -> str";
 constexpr const char* kSplit =
     "(str) -> list[str]; (str, str | None) -> list[str]; (str, str | None, int) -> list[str]";
 constexpr const char* kFind =
-    "(str, str) -> int; (str, str, int) -> int; (str, str, int, int) -> int";
-constexpr const char* kAffix = "(str, str | tuple[str, ...]) -> bool";
+    "(str, str) -> int; (str, str, int | None) -> int; (str, str, int | None, int | None) -> int";
+constexpr const char* kAffix =
+    "(str, str | tuple[str, ...]) -> bool; (str, str | tuple[str, ...], int | None) -> bool; "
+    "(str, str | tuple[str, ...], int | None, int | None) -> bool";
 constexpr const char* kJustify = "(str, int) -> str; (str, int, str) -> str";
 
 // clang-format off
 constexpr Builtin kTable[] = {
-    {"str.len", "(str) -> int", [](Operands a) { return Datum(std::ssize(wide(a[0]))); }},
+    {"str.len", "(str) -> int", [](Operands a) { return Datum(static_cast<int64_t>(a[0].text().length())); }},
     {"str.add", "(str, str) -> str", [](Operands a) { return Datum(a[0].str() + a[1].str()); }},
-    {"str.mul", "(str, int) -> str; (int, str) -> str", repeat},
-    {"str.getitem", "(str, int) -> str", [](Operands a) { const Wide text = wide(a[0]); return Datum(encode({&text[checked_index(a[1].to_int(), text.size(), "string")], 1})); }, kMayRaise},
+    {"str.mul", "(str, int) -> str; (int, str) -> str", [](Operands a) { const size_t which = a[0].is_integer() ? 1 : 0; return Datum(repeated(a[which].str(), a[1 - which].to_int())); }},
+    {"str.getitem", "(str, bool | int) -> str", character_at, kMayRaise},
     {"str.slice", "(str, int | None, int | None, int | None) -> str", slice, kMayRaise},
     {"str.contains", "(str, str) -> bool", [](Operands a) { return Datum(a[0].str().find(a[1].str()) != kNowhere); }},
     {"str.list", "(str) -> list[str]", characters},
@@ -225,67 +254,30 @@ constexpr Builtin kTable[] = {
     {"str.ord", "(str) -> int", code_point, kMayRaise},
     {"str.chr", "(int) -> str", character, kMayRaise},
     {"str.join", "(str, seq[str]) -> str", join},
-    {"str.split", kSplit, split<false>, kMayRaise},
-    {"str.rsplit", kSplit, split<true>, kMayRaise},
-    {"str.strip", kStrip, strip<true, true>},
-    {"str.lstrip", kStrip, strip<true, false>},
-    {"str.rstrip", kStrip, strip<false, true>},
+    {"str.split", kSplit, [](Operands a) { return split(a, false); }, kMayRaise},
+    {"str.rsplit", kSplit, [](Operands a) { return split(a, true); }, kMayRaise},
+    {"str.splitlines", "(str) -> list[str]; (str, bool) -> list[str]", split_lines},
+    {"str.strip", kStrip, [](Operands a) { return to_str(stripped(a, true, true)); }},
+    {"str.lstrip", kStrip, [](Operands a) { return to_str(stripped(a, true, false)); }},
+    {"str.rstrip", kStrip, [](Operands a) { return to_str(stripped(a, false, true)); }},
     {"str.replace", "(str, str, str) -> str; (str, str, str, int) -> str", replace},
-    {"str.count", "(str, str) -> int", [](Operands a) { return Datum(std::ssize(occurrences(wide(a[0]), wide(a[1])))); }},
-    {"str.find", kFind, find<false, false>},
-    {"str.rfind", kFind, find<true, false>},
-    {"str.index", kFind, find<false, true>, kMayRaise},
-    {"str.rindex", kFind, find<true, true>, kMayRaise},
-    {"str.startswith", kAffix, has_affix<true>},
-    {"str.endswith", kAffix, has_affix<false>},
-    {"str.removeprefix", "(str, str) -> str", [](Operands a) { return has_affix<true>(a).to_bool() ? Datum(a[0].str().substr(a[1].str().size())) : a[0]; }},
-    {"str.removesuffix", "(str, str) -> str", [](Operands a) { return has_affix<false>(a).to_bool() ? Datum(a[0].str().substr(0, a[0].str().size() - a[1].str().size())) : a[0]; }},
-    {"str.ljust", kJustify, justify<0>, kMayRaise},
-    {"str.center", kJustify, justify<1>, kMayRaise},
-    {"str.rjust", kJustify, justify<2>, kMayRaise},
+    {"str.count", kFind, count},
+    {"str.find", kFind, [](Operands a) { return find(a, false, false); }},
+    {"str.rfind", kFind, [](Operands a) { return find(a, true, false); }},
+    {"str.index", kFind, [](Operands a) { return find(a, false, true); }, kMayRaise},
+    {"str.rindex", kFind, [](Operands a) { return find(a, true, true); }, kMayRaise},
+    {"str.startswith", kAffix, [](Operands a) { return Datum(has_affix(a, false)); }},
+    {"str.endswith", kAffix, [](Operands a) { return Datum(has_affix(a, true)); }},
+    {"str.removeprefix", "(str, str) -> str", [](Operands a) { return has_affix(a, false) ? Datum(a[0].str().substr(a[1].str().size())) : a[0]; }},
+    {"str.removesuffix", "(str, str) -> str", [](Operands a) { return has_affix(a, true) ? Datum(a[0].str().substr(0, a[0].str().size() - a[1].str().size())) : a[0]; }},
+    {"str.ljust", kJustify, [](Operands a) { return justify(a, 0); }, kMayRaise},
+    {"str.center", kJustify, [](Operands a) { return justify(a, 1); }, kMayRaise},
+    {"str.rjust", kJustify, [](Operands a) { return justify(a, 2); }, kMayRaise},
     {"str.zfill", "(str, int) -> str", zero_fill},
-    {"str.lower", kChange, [](Operands a) { return with_case(a[0], [](const std::string&, size_t) { return false; }); }},
-    {"str.upper", kChange, [](Operands a) { return with_case(a[0], [](const std::string&, size_t) { return true; }); }},
-    {"str.capitalize", kChange, [](Operands a) { return with_case(a[0], [](const std::string&, size_t i) { return i == 0; }); }},
-    {"str.title", kChange, [](Operands a) { return with_case(a[0], [](const std::string& text, size_t i) { return i == 0 || !is_letter(text[i - 1]); }); }},
-    {"str.swapcase", kChange, [](Operands a) { return with_case(a[0], [](const std::string& text, size_t i) { return is_lower(text[i]); }); }},
-    {"str.isdigit", kTest, consists_of<is_digit>},
-    {"str.isdecimal", kTest, consists_of<is_digit>},
-    {"str.isnumeric", kTest, consists_of<is_digit>},
-    {"str.isalpha", kTest, consists_of<is_letter>},
-    {"str.isalnum", kTest, consists_of<is_letter_or_digit>},
-    {"str.islower", kTest, has_case<is_lower, is_upper>},
-    {"str.isupper", kTest, has_case<is_upper, is_lower>},
-    {"str.isspace", kTest, [](Operands a) { return Datum(!a[0].str().empty() && stripped<true, false>(a).empty()); }},
 };
 // clang-format on
 
 }  // namespace
-
-std::u32string decode(std::string_view text) {
-  Wide result;
-  for (const unsigned char byte : text) {
-    if ((byte & 0xc0) == 0x80 && !result.empty()) {
-      result.back() = result.back() << 6 | (byte & 0x3f);
-    } else {
-      result.push_back(byte & (byte < 0x80   ? 0x7f
-                               : byte < 0xe0 ? 0x1f
-                               : byte < 0xf0 ? 0x0f
-                                             : 0x07));
-    }
-  }
-  return result;
-}
-
-std::string encode(std::u32string_view text) {
-  std::string result;
-  for (const char32_t code : text) {
-    const int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    result += static_cast<char>((tail == 0 ? 0 : 0xff80 >> tail) | code >> 6 * tail);
-    for (int i = tail - 1; i >= 0; --i) result += static_cast<char>(0x80 | (code >> 6 * i & 0x3f));
-  }
-  return result;
-}
 
 std::span<const Builtin> string_builtins() { return kTable; }
 

@@ -67,24 +67,12 @@ constexpr Builtin kTable[] = {
     {"device.type", "(device) -> str", [](Operands a) { return Datum(to_string(a[0].to_device().type)); }},
     {"device.index", "(device) -> int | None", [](Operands a) { return a[0].to_device().index < 0 ? Datum() : Datum(int{a[0].to_device().index}); }},
     {"dtype.is_floating_point", "(dtype) -> bool", [](Operands a) { return Datum(is_floating(a[0].to_dtype())); }},
+    {"dtype.promote_types", "(dtype, dtype) -> dtype", [](Operands a) { return Datum(promote_types(a[0].to_dtype(), a[1].to_dtype())); }},
     {"dtype.itemsize", "(dtype) -> int", [](Operands a) { return Datum(element_size(a[0].to_dtype())); }},
 };
 // clang-format on
 
 }  // namespace
-
-std::partial_ordering compare(const Datum& a, const Datum& b) {
-  if (a.is_tensor()) return compare(a.tensor().item(), b);
-  if (b.is_tensor()) return compare(a, b.tensor().item());
-  if (a.is_number() && b.is_number()) return compare_numbers(a, b);
-  RL_CHECK_AS(Type, a.tag() == b.tag() && (a.has_items() || a.is(Datum::Tag::Str)),
-              "{} and {} have no order", type_of(a), type_of(b));
-  if (!a.has_items()) return a.str() <=> b.str();
-  const NestingGuard nested;
-  const auto [x, y] = std::ranges::mismatch(a.items(), b.items(), equals);
-  if (x != a.items().end() && y != b.items().end()) return compare(*x, *y);
-  return a.items().size() <=> b.items().size();
-}
 
 std::span<const Builtin> value_builtins() { return kTable; }
 

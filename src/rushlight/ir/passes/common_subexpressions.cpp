@@ -47,10 +47,6 @@ class Eliminator {
     for_each_node(graph.top(), [&](const Node& node) {
       if (node.kind == Node::SetSlot) set_slots_.insert(node.slot.get());
       calls_out_ |= node.function || node.kind == Node::CallNative;
-      compares_identity_ |= (node.calls("value.is_") || node.calls("value.is_not")) &&
-                            std::ranges::all_of(node.inputs, [](const Var* input) {
-                              return input->type.is_mutable();
-                            });
     });
   }
 
@@ -83,19 +79,16 @@ class Eliminator {
     if (node.kind == Node::Constant) return true;
     if (node.kind == Node::GetSlot) return !calls_out_ && !set_slots_.contains(node.slot.get());
     if (!is_simple(node) || has_effect(node) || !written_inputs(node).empty()) return false;
-    // Two results may become one object only if nothing could tell.
     return std::ranges::none_of(node.inputs,
                                 [&](const Var* input) { return aliases_.is_written(input); }) &&
-           std::ranges::none_of(node.outputs, [&](const Var* output) {
-             return aliases_.is_written(output) || aliases_.escapes(output) ||
-                    (compares_identity_ && output->type.is_mutable());
-           });
+           std::ranges::none_of(node.outputs,
+                                [&](const Var* output) { return aliases_.has_identity(output); });
   }
 
   const Aliases aliases_;
   Substitution substitution_;
   std::unordered_set<const Slot*> set_slots_;
-  bool calls_out_ = false, compares_identity_ = false;
+  bool calls_out_ = false;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "rushlight/runtime/inference/elementwise.h"
+#include "rushlight/ops/operator.h"
+#include "rushlight/runtime/inference/recorder.h"
 
 namespace rushlight::inference {
 
@@ -36,14 +37,12 @@ class PointwiseLowering {
   std::optional<Formula> formula_of(const Operator& op, Arguments arguments);
 
   // Each returns false, and adds no step, for operands that do not suit it.
-  bool add_absorbable(std::string_view name, Arguments arguments,
-                      std::span<const Elementwise::Operand> operands, const View& target);
   bool add_activation(const View& source, cpu::Activation activation, const View& target);
   bool add_sum(const View& a, const View& b, const View& target);
   bool add_channel_scale(const View& source, const View& factors, const View& target);
 
   Recorder& recorder_;
-  std::vector<std::pair<View, Formula>> formulas_;  // In the order of their regions.
+  std::vector<std::pair<View, Formula>> formulas_;
 };
 
 }  // namespace rushlight::inference
