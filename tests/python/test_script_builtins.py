@@ -2,6 +2,8 @@
 
 import itertools
 import math
+import random
+import unicodedata
 
 import pytest
 from scripting import assert_same, define
@@ -26,7 +28,8 @@ FLOATS = [
     math.nan,
 ]
 WORDS = ["", "a", "ab", " a b  c ", "a,b,,c", "it's", "Hello wOrld", "12", "-1_0", "1e3"]
-TEXTS = [*WORDS, "naïve\u00a0日本 😀\n"]
+TEXTS = [*WORDS, "ïa" * 20 + "b,ï", "naïve\u00a0日本 😀\n"]
+CASED = ["Éa Straße", "ΟΔΟΣ Σ ΔΣ'Δ", "ǆa ǅ ﬁn İ", "²٣", "½", "\u200b\r\n\x85a\n\n", "A1 B"]
 PARTS = ["", "a", ",", " ", "ï"]
 LISTS = [[], [3], [3, 1, 2], [5, 1, 5, 0, 9, 2]]
 BOUNDS = [None, 0, 2, -1, -4, 99]
@@ -52,7 +55,14 @@ CASES = [
     ("format(a, b)", TEXTS, SPECIFICATIONS),
     ("'{1}{{{0!r:>9}}}'.format(a, b); f'{a!r}{b:03}'; str([a]); str({a: (b,)})", WORDS, SMALL),
     ("len(a); list(a); a.split(); a.strip(); a.rstrip(); a.isspace(); int(a); float(a)", TEXTS),
-    ("a.upper(); a.title(); a.capitalize(); a.isdigit(); a.isalpha(); a.islower()", WORDS),
+    ("a.upper(); a.lower(); a.title(); a.capitalize(); a.swapcase(); repr(a)", TEXTS + CASED),
+    ("a.isdigit(); a.isalpha(); a.isalnum(); a.isdecimal(); a.isnumeric()", TEXTS + CASED),
+    ("a.islower(); a.isupper(); a.istitle(); a.isprintable(); a.isascii()", TEXTS + CASED),
+    ("a.splitlines(); a.splitlines(keepends=True); a.rsplit(None, 1); a.lstrip()", TEXTS + CASED),
+    ("a.count(b, c, d); a.find(b, c, d); a.rfind(b, c, d)", TEXTS[-3:], PARTS, BOUNDS, BOUNDS),
+    ("a.startswith(b, c, d); a.endswith(b, c, d)", TEXTS[-3:], PARTS, BOUNDS, BOUNDS),
+    ("math.modf(a); math.frexp(a); math.ldexp(a, b * 200); math.isclose(a, b)", FLOATS, SMALL),
+    ("max(a); min(a); sum(a); sum(a, 0.5); sorted(a); sorted(a, reverse=True)", LISTS),
     ("a.split(b); a.rsplit(b, 1); a.split(None, 1); a.replace(b, '-')", TEXTS, PARTS),
     ("a.count(b); a < b; a.endswith(b); b.join([a, a])", TEXTS, PARTS),
     ("a.find(b); a.rfind(b, 1); a.index(b); b in a; a.strip(b)", TEXTS, PARTS),
@@ -113,3 +123,73 @@ def test_slices_of_a_list_are_assigned_and_deleted():
         assert_same(
             torch.jit.script(edit)([*range(6)], start, step), edit([*range(6)], start, step)
         )
+
+
+def test_every_character_has_pythons_classes_and_cases():
+    def describe(text: str):
+        cases = [c.lower() + c.upper() + c.title() + c.swapcase() + repr(c) for c in text]
+        tests = [
+            c.isalpha() + 2 * c.isdigit() + 4 * c.isnumeric() + 8 * c.islower() + 16 * c.isspace()
+            for c in text
+        ]
+        return cases, tests
+
+    # What Unicode has added or changed lately depends on the Python that made the build.
+    old = unicodedata.ucd_3_2_0.category
+    text = "".join(c for c in map(chr, range(0x20000)) if old(c) not in ("Cn", "Cs", "Lm", "Lo"))
+    assert torch.jit.script(describe)(text) == describe(text)
+
+
+@pytest.mark.parametrize("spread", [8, 300])
+def test_a_dict_keeps_its_order_through_any_changes(spread):
+    def churn(steps: list[tuple[int, int]]):
+        held: dict[int, int] = {}
+        seen: list[int] = []
+        for action, key in steps:
+            if action < 5:
+                held[key] = len(seen)
+            elif action < 8:
+                seen.append(held.pop(key, -1))
+            elif action == 8 and held:
+                seen.append(held.popitem()[0])
+            seen.append(held.get(key + 1, len(held)))
+        return seen, list(held.items())
+
+    draw = random.Random(spread).randrange
+    steps = [(draw(10), draw(spread)) for _ in range(5000)]
+    assert torch.jit.script(churn)(steps) == churn(steps)
+
+
+def test_equal_numbers_are_one_key():
+    def find(table: dict[float, int], key: int):
+        return key in table, -0.0 in table
+
+    assert torch.jit.script(find)({2.0**60: 1, 0.0: 2}, 2**60) == (True, True)
+
+
+def test_sorting_is_stable():
+    def order(pairs: list[tuple[int, int]]):
+        mixed = [key if place % 2 else float(key) for key, place in pairs]
+        return sorted(mixed), sorted(mixed, reverse=True), sorted(pairs)
+
+    pairs = [(random.Random(place).randrange(9), place) for place in range(77)]
+    assert_same(torch.jit.script(order)(pairs), order(pairs))
+
+
+def test_adding_to_a_str_leaves_its_other_holders_alone():
+    def grow(start: str, count: int):
+        text, kept, last = start, [start], start
+        for i in range(count):
+            if i % 3:
+                text += "aé"[i % 5 == 4]
+            if i % 7 == 0:
+                kept.append(text)
+            if i % 4 == 0:
+                last = text
+                text += text[-1:]
+            stem = str(i)
+            for j in range(2):
+                kept.append(stem + str(j))
+        return text, len(text), text[len(text) // 2], kept, last, start + start
+
+    assert torch.jit.script(grow)("x", 60) == grow("x", 60)

@@ -286,3 +286,62 @@ def test_a_subclass_of_script_module_is_compiled_when_it_is_made():
     model(X).sum().backward()
     assert all(parameter.grad is not None for parameter in model.parameters())
     assert_same(jit.script(nn.Sequential(model))(X), expected)
+
+
+class Logged:
+    def __init__(self, log: list[int], mark: int):
+        self.log, self.mark = log, mark
+
+    def __enter__(self):
+        self.log.append(self.mark)
+        return self.mark
+
+    def __exit__(self, kind, error, traceback):
+        self.log.append(-self.mark if self.mark > 1 else 0)
+
+
+def test_with_leaves_its_instances_on_every_way_out():
+    def f(stop: int):
+        log: list[int] = []
+        with Logged(log, 1):
+            for i in range(stop):
+                with Logged(log, 2) as two, Logged(log, 3):
+                    if i == 0:
+                        continue
+                    if stop == two + 1:
+                        break
+                    if i == 3:
+                        return log, len(log)
+        return log, -1
+
+    check(f, (0,), (2,), (3,), (9,))
+
+
+def test_classes_of_one_name_keep_their_own_methods():
+    def make(step):
+        class Counter:
+            def __init__(self, count: int):
+                self.count = count
+
+            def next(self):
+                return self.count + step
+
+        class Row(NamedTuple):
+            count: int
+
+            def next(self):
+                return self.count * step
+
+        return Counter, Row
+
+    (ones, single), (tens, tenfold) = make(1), make(10)
+
+    def f(n: int):
+        made = ones(n), tens(n), single(n), tenfold(n)
+        return [one.next() for one in made], str(made[3])
+
+    def echo(counter: tens):
+        return counter
+
+    check(f, (2,))
+    assert jit.script(echo)(tens(1)).next() == 11

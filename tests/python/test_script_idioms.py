@@ -1,11 +1,12 @@
 """What programs that were written for TorchScript rely on."""
 
+import contextlib
 import copy
 import math
 from typing import Any
 
 import pytest
-from scripting import assert_same, check
+from scripting import assert_same, check, define
 
 import rushlight as torch
 from rushlight import Tensor, jit, nn
@@ -241,3 +242,61 @@ def test_the_code_of_loops_is_plain():
     assert all(text in code for text in ("in range(n):", "while True:", "{'x': "))
     assert code.count("break") == 1
     compile(code, "<code>", "exec")
+
+
+def test_a_shape_that_is_passed_as_a_list_equals_other_shapes():
+    def fit(x, size: list[int]):
+        return x if x.shape[-2:] == size else x.new_zeros(size)
+
+    def f(x):
+        return fit(x, x.shape), fit(x, x.t().shape)
+
+    check(f, (X,))
+
+
+def test_a_shape_that_is_changed_is_a_list():
+    def f(x):
+        sizes, parts = x.size(), x.chunk(2)
+        sizes[0] = -1
+        sizes.append(1)
+        parts[0] = parts[1]
+        return torch.cat(parts).view(sizes)
+
+    assert_same(jit.script(f)(X), X[[1, 1], :, None])
+
+
+WORDS = {f"w{i}": i for i in range(100)}
+SHORT = {word for word in WORDS if len(word) == 2} | set("abcdefghij")
+
+
+def test_large_constant_tables_are_searched():
+    def f(words: list[str]):
+        return [WORDS.get(word, -1) + 100 * (word in SHORT) for word in words]
+
+    check(f, (["w3", "w77", "a", ""],))
+
+
+def test_joined_lists_are_new():
+    def f(first: list[int], second: list[int]):
+        both = first + second
+        both.append(9)
+        spread = [*first, *first]
+        spread[0] = 8
+        return both, spread, first, second, first + [0.5]  # noqa: RUF005
+
+    check(f, ([1, 2], [3]))
+
+
+def test_a_long_function_keeps_the_variables_that_it_still_needs():
+    lines = ["def f(x, k: int):", "first = [k]", "seen = 0", "def peek(): return seen"]
+    lines += [f"v{i} = x + {i}\n if k == {i}: x = v{i // 2}" for i in range(300)]
+    lines += ["seen = 3", "return x, first, peek()"]
+    check(define("\n ".join(lines)), (X, 0), (X, 211))
+
+
+def test_a_profiled_block_runs():
+    def f(x):
+        with torch.profiler.record_function("block"), contextlib.nullcontext():
+            return x.clone().detach_().to(torch.promote_types(x.dtype, torch.float64))
+
+    check(f, (X,))

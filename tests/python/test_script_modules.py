@@ -251,3 +251,18 @@ def test_a_syntax_tree_is_compiled_with_its_own_names():
     tree = ast.parse("def f(x: T, n: int = 2) -> T:\n  return times(x, n)").body[0]
     source = Source(tree, {"T": Tensor, "int": int, "times": torch.mul})
     assert_same(jit.ScriptFunction(Host().compile("f", source, 0, source))(X), X * 2)
+
+
+class Unscriptable(nn.Module):
+    def __prepare_scriptable__(self):
+        return nn.ReLU()
+
+    def forward(self, x):
+        return x.numpy().clip(0)
+
+
+def test_a_module_may_give_another_to_be_scripted():
+    model = nn.Sequential(nn.Identity(), child := Unscriptable())
+    assert_same(jit.script(model)(X), X.relu())
+    assert_same(jit.script(child)(X), X.relu())
+    assert model[1] is child

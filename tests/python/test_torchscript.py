@@ -96,6 +96,9 @@ X = torch.arange(6).view(2, 3)
         ('torch.split("a b"), torch.upper("a"), torch.keys({"k": 1})', (["a", "b"], "A", ["k"])),
         ("ops.prim.dtype(x), torch.size(x), torch.stride(x, 0)", (4, [2, 3], 3)),
         ("isinstance(x, Tensor), isinstance(x, (int, str)), isinstance([1], list)", (1, 0, 1)),
+        ("torch.promote_types(4, 6), torch.Size([2]), torch.ldexp(1.5, 2)", (6, [2], 6.0)),
+        ('torch.splitlines("a\\nb"), torch.len(annotate(List[Any], [x, 1]))', (["a", "b"], 2)),
+        ("torch._no_grad_fill_(torch.clone(x), 2.)", torch.full((2, 3), 2)),
         ("torch.add(x, 1, 2)", X + 2),
         ("torch.slice(x, 1, 1)", X[:, 1:]),
         ("torch.to(x, 6, False, True, 0)", X.float()),
@@ -127,6 +130,34 @@ def test_a_lacking_operator_in_a_branch_raises_only_there():
     assert_close(module(X[0]), X[0])
     with pytest.raises(RuntimeError, match=r"lacks the operator ops\.vision\.nms"):
         module(X)
+
+
+@pytest.mark.parametrize(("kind", "key"), [("ModuleList", "{}"), ("ModuleDict", "str({})")])
+def test_a_container_of_modules_is_indexed_by_a_variable(kind, key):
+    def layer(name, code):
+        header = f"  def forward(self: __torch__.{name}, x: Tensor) -> Tensor:"
+        return f"class {name}(Module):\n{header}\n    return {code}\n"
+
+    more = (
+        layer("A", "torch.neg(x)")
+        + layer("B", "torch.mul(x, 3)")
+        + f"class {kind}(Module):\n  pass"
+    )
+    made = "c__torch__\n{}\n)\x81}}({}ub".format
+    held = made(kind, f"V0\n{made('A', '')}V1\n{made('B', '')}")
+    body = f"a = self.items[{key.format('int(x[0][1])')}]\nb = self.items[{key.format(0)}]"
+    data = made("Net", f"Vitems\n{held}").encode("latin1") + b"."
+    module = jit.load(archive(f"{body}\nreturn (a).forward((b).forward(x))", more, data=data))
+    same(module(X), -3 * X)
+    same(module(X - 1), X - 1)
+
+
+def test_a_profiled_block_runs():
+    kind = "__torch__.torch.autograd.profiler.record_function"
+    body = (
+        f'_0 = {kind}.__new__({kind})\n_1 = (_0).__init__("a", None)\nwith _0:\n  y = torch.neg(x)'
+    )
+    same(jit.load(archive(f"{body}\nreturn y"))(X), -X)
 
 
 def holding(pickled):

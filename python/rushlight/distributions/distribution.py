@@ -44,10 +44,6 @@ class Distribution:
         raise NotImplementedError
 
     @property
-    def mode(self) -> Tensor:
-        raise NotImplementedError
-
-    @property
     def variance(self) -> Tensor:
         raise NotImplementedError
 
@@ -62,7 +58,7 @@ class Distribution:
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         """Draws values as a differentiable function of the parameters."""
-        raise NotImplementedError(f"{type(self).__name__} has no differentiable samples")
+        raise NotImplementedError
 
     def log_prob(self, value: Tensor) -> Tensor:
         """The logarithm of the density, or of the probability, at `value`."""

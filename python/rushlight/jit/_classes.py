@@ -9,7 +9,9 @@ import builtins
 import collections
 import enum
 import functools
+import itertools
 import re
+import types
 import weakref
 from collections.abc import Sequence
 from typing import Any
@@ -17,10 +19,12 @@ from typing import Any
 from rushlight import return_types
 
 _OPERATOR_RESULTS, _ENUM, _CLASS = "torch.return_types.", "enum.", "class."
+_OF_ANY_NAMED_TUPLE = set(dir(collections.namedtuple("Empty", "")))
 CELL = "_cell"
 
 # Only classes that this process has compiled or passed in: a file's names import nothing.
 _known: weakref.WeakValueDictionary[str, type] = weakref.WeakValueDictionary()
+_names: weakref.WeakKeyDictionary[type, str] = weakref.WeakKeyDictionary()
 
 
 class Error(Exception):
@@ -34,9 +38,22 @@ def remember(cls: type) -> str:
     name = re.sub(r"\W", "_", cls.__name__)
     if not issubclass(cls, tuple | BaseException):
         name = (_ENUM if issubclass(cls, enum.Enum) else _CLASS) + name
+    if name.startswith((_ENUM, _CLASS)) or _is_tuple_with_methods(cls):
+        # The compiler finds methods by this name, so two classes cannot share it.
+        names = itertools.chain([name], (f"{name}#{number}" for number in itertools.count(2)))
+        name = _names.setdefault(cls, next(one for one in names if one not in _known))
     if getattr(builtins, name, None) is not cls:
         _known[name] = cls
     return name
+
+
+def _is_tuple_with_methods(cls: type) -> bool:
+    return issubclass(cls, tuple) and any(
+        isinstance(member, property | types.FunctionType | classmethod | staticmethod)
+        for base in cls.__mro__
+        for name, member in vars(base).items()
+        if name not in _OF_ANY_NAMED_TUPLE
+    )
 
 
 def find(name: str) -> type | None:
@@ -44,9 +61,15 @@ def find(name: str) -> type | None:
     return _known.get(name)
 
 
+def _unnumbered(name: str) -> str:
+    """A file's names were numbered in another process."""
+    return name.partition("#")[0]
+
+
 def items_of(value: Any, name: str, fields: Sequence[str]) -> tuple[Any, ...] | None:
     """The tuple for an enum's member or an instance. None unless its class has this name."""
-    if not name.startswith((_ENUM, _CLASS)) or remember(type(value)) != name:
+    is_held = name.startswith((_ENUM, _CLASS))
+    if not is_held or _unnumbered(remember(type(value))) != _unnumbered(name):
         return None
     if isinstance(value, enum.Enum):
         return f"{type(value).__name__}.{value.name}", value.name, value.value
@@ -55,7 +78,7 @@ def items_of(value: Any, name: str, fields: Sequence[str]) -> tuple[Any, ...] | 
 
 def named_tuple(name: str, fields: tuple[str, ...], items: Sequence[Any]) -> Any:
     """An instance of the class of this name, or of a new one if that has other fields."""
-    cls: Any = _known.get(name)
+    cls: Any = _known.get(name) or _known.get(_unnumbered(name))
     short = name.rpartition(".")[2]
     if cls and name.startswith(_ENUM) and fields == ("_text", "name", "value"):
         if items[1] in cls.__members__:
@@ -75,7 +98,7 @@ def named_tuple(name: str, fields: tuple[str, ...], items: Sequence[Any]) -> Any
 @functools.lru_cache(maxsize=1024)
 def _stand_in(name: str, fields: tuple[str, ...]) -> Any:
     make: Any = collections.namedtuple  # Type checkers allow it only with literal names.
-    return make(name.rpartition(".")[2], fields, rename=True)
+    return make(_unnumbered(name).rpartition(".")[2], fields, rename=True)
 
 
 def exception(classes: str, message: str) -> BaseException:

@@ -155,7 +155,10 @@ class ScriptModule(Module):
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         # A compiled `forward` stands in the instance's `__dict__`, and hides this.
-        raise NotImplementedError(f"this {self.original_name} has no compiled forward()")
+        advice = "; the children of a traced module have none, so trace this one by itself"
+        raise NotImplementedError(
+            f"this {self.original_name} has no compiled forward(){advice * self._is_child}"
+        )
 
     def __getattr__(self, name: str) -> Any:
         if (core := vars(self).get("_c")) is not None:
@@ -215,7 +218,7 @@ class _Unfinished(ScriptModule):
 @functools.lru_cache(256)
 def _unfinished(kind: Any) -> Any:
     def initialise(self: Module, /, *args: Any, **kwargs: Any) -> None:
-        from rushlight.jit._script import script_in_place
+        from rushlight.jit._script_modules import script_in_place
 
         kind.__init__(self, *args, **kwargs)
         script_in_place(self, kind)

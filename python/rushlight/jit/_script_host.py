@@ -5,6 +5,7 @@ src/rushlight/script/host.h lists the questions. An answer is None, or what `des
 
 import ast
 import builtins
+import contextlib
 import enum
 import functools
 import inspect
@@ -29,6 +30,7 @@ MISSING = object()
 _CONSTANTS = {bool, int, float, str, types.NoneType, _C.dtype, _C.device, _C.memory_format}
 _OPERATORS = (type(_C.add), type(vars(Tensor)["add"]))
 _NAMED = {types.FunctionType, types.ModuleType, *_OPERATORS}
+_OWN = (Callee, Source, _script_types.Written)
 _DESCRIPTORS = (types.GetSetDescriptorType, types.MemberDescriptorType)
 
 
@@ -53,15 +55,17 @@ class Host:
 
     def compile(self, name: str, signature: object, bound: int, callee: object) -> _C._Function:
         """A function that calls `callee`, with the parameters of `signature` less `bound` many."""
-        is_outermost = self._compiler is None
-        self._compiler = self._compiler or _C._Compiler(self)
+        with self.session() as compiler:
+            return compiler.compile(name, self.describe(signature), bound, self.describe(callee))
+
+    @contextlib.contextmanager
+    def session(self) -> Iterator[_C._Compiler]:
+        """The functions that are compiled in it share the compiler's memory of the answers."""
+        outer, self._compiler = self._compiler, self._compiler or _C._Compiler(self)
         try:
-            return self._compiler.compile(
-                name, self.describe(signature), bound, self.describe(callee)
-            )
-        finally:
-            if is_outermost:  # What it keeps is hidden from the cycle collector.
-                self._compiler = None
+            yield self._compiler
+        finally:  # What it keeps is hidden from the cycle collector.
+            self._compiler = outer
 
     def describe(self, value: Any) -> Description:
         """The value in the form from which the binding makes a term."""
@@ -69,6 +73,8 @@ class Host:
             return "constant", value, ""
         if type(value) in _NAMED:
             return "object", value, f"'{value.__name__}'"
+        if isinstance(value, _OWN):
+            return "object", value, _name_of(value)
         if isinstance(value, _C._Slot):
             return "slot", value, ""
         if isinstance(value, Tensor):
@@ -123,14 +129,14 @@ class Host:
     def callee(self, value: Any) -> Callee:
         if isinstance(value, Callee):
             return value
+        if isinstance(value, Source):
+            return Callee("user" if value.checked else "library", syntax=value.syntax)
         if isinstance(value, Hashable) and (substitute := FUNCTIONS.get(value)):
             return substitute if isinstance(substitute, Callee) else self._other(substitute)
         if isinstance(value, _OPERATORS):
             return Callee("operator", value.__name__)
         if isinstance(value, types.FunctionType):
             return self._function_callee(value)
-        if isinstance(value, Source):
-            return Callee("user" if value.checked else "library", syntax=value.syntax)
         if isinstance(value, jit.ScriptFunction):
             return Callee("compiled", functions=value._forms)
         if isinstance(value, _C._Function):
@@ -192,6 +198,8 @@ class Host:
             return self._other(_script_prelude.autocast)
         if issubclass(kind, rushlight.autocast) and kind.__module__.startswith("rushlight."):
             return self._other(Bound(_script_prelude.autocast_on, kind.device))
+        if (kind.__module__, kind.__name__) == ("rushlight.profiler", "record_function"):
+            return self._other(_script_prelude.record_function)
         if _script_classes.is_plain(kind):
             return Callee("compiled", functions=[_script_classes.constructor(kind)])
         raise RuntimeError(f"a script cannot make an instance of {_name_of(kind)}")

@@ -3,11 +3,14 @@
 Nothing here is ever run: the compiler reads the source.
 """
 
+import math
 from typing import Any
 
 import rushlight
 from rushlight import _C, Tensor
 from rushlight.jit._script_callees import builtin, intrinsic
+
+NUMBER = bool | int | float
 
 # Python's builtins.
 
@@ -67,8 +70,16 @@ def min_(*values: Any, key: Any = None) -> Any:
     return extreme(values, key, False)
 
 
+def is_run_of_numbers(values: Any) -> Any:
+    """Whether it is a list or a tuple of them, of a length that is not known yet."""
+    return intrinsic.holds(NUMBER, values) and not intrinsic.is_known(len(values))
+
+
 def extreme(given: Any, key: Any, is_max: Any) -> Any:
-    values = tuple(given[0]) if intrinsic.is_known(len(given)) and len(given) == 1 else given
+    values = given[0] if intrinsic.is_known(len(given)) and len(given) == 1 else given
+    if key is None and is_run_of_numbers(values):
+        return builtin.max(values) if is_max else builtin.min(values)
+    values = tuple(values)
     if len(values) == 0:
         raise ValueError(f"{'max' if is_max else 'min'}() arg is an empty sequence")
     best = values[0]
@@ -125,9 +136,11 @@ def sort_instances(items: Any) -> Any:
 
 
 def sum_(values: Any, start: Any = 0) -> Any:
+    if is_run_of_numbers(values) and isinstance(start, int | float):
+        return builtin.sum(values, start)
     items = tuple(values)
     may_be_empty = not intrinsic.is_known(len(items))
-    if may_be_empty and intrinsic.holds_tensors(items) and not isinstance(start, Tensor):
+    if may_be_empty and intrinsic.holds(Tensor, items) and not isinstance(start, Tensor):
         if len(items) == 0:  # The result must have one type.
             raise ValueError("a script's sum() of no tensors needs a tensor as 'start'")
         start, items = start + items[0], items[1:]
@@ -151,6 +164,13 @@ def zip_(*iterables: Any, strict: Any = False) -> Any:
 
 def cast(kind: Any, value: Any) -> Any:
     return value
+
+
+def is_close(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+    if rel_tol < 0 or abs_tol < 0:
+        raise ValueError("tolerances must be non-negative")
+    gap = abs(float(a) - float(b))
+    return a == b or (gap < math.inf and gap <= max(rel_tol * abs(a), rel_tol * abs(b), abs_tol))
 
 
 def partial(function: Any, first: Any, named: Any, /, *rest: Any, **more: Any) -> Any:
@@ -287,6 +307,10 @@ def rsplit(text: Any, sep: Any = None, maxsplit: Any = -1) -> Any:
     return builtin.rsplit(text, sep, maxsplit)
 
 
+def split_lines(text: Any, keepends: Any = False) -> Any:
+    return builtin.splitlines(text, bool(keepends))
+
+
 def size(tensor: Any, dim: Any = None) -> Any:
     return builtin.shape(tensor) if dim is None else builtin.size(tensor, dim)
 
@@ -348,6 +372,10 @@ def autocast_on(
     device_type: Any, /, enabled: Any = True, dtype: Any = None, cache_enabled: Any = True
 ) -> Any:
     return autocast(device_type, dtype, enabled)
+
+
+def record_function(name: Any) -> Any:
+    return intrinsic.no_context()
 
 
 def give(value: Any) -> Any:

@@ -2,7 +2,9 @@
 
 import builtins
 import collections
+import contextlib
 import functools
+import math
 import typing
 import warnings
 from typing import Any
@@ -28,6 +30,8 @@ FUNCTIONS: dict[Any, object] = {
     **_by_name("abs dict enumerate filter float format int map max min", prelude, "_"),
     **_by_name("pow print reversed round sorted sum zip", prelude, "_"),
     collections.OrderedDict: prelude.dict_,
+    contextlib.nullcontext: intrinsic.no_context,
+    math.isclose: prelude.is_close,
     typing.cast: prelude.cast,
     warnings.warn: prelude.warn,
     rushlight.as_tensor: prelude.as_tensor,
@@ -45,6 +49,7 @@ FUNCTIONS: dict[Any, object] = {
     rushlight.is_tensor: prelude.is_tensor,
     rushlight.manual_seed: builtin.manual_seed,
     rushlight.no_grad: Bound(intrinsic.grad_mode, False),
+    rushlight.promote_types: builtin.promote_types,
     rushlight.set_grad_enabled: intrinsic.grad_mode,
     rushlight.Size: prelude.size_,
     nn.init._skipping.get: Bound(prelude.give, False),
@@ -79,6 +84,7 @@ MEMBERS: dict[tuple[type, str], Bound] = {
         (str, name): Bound(getattr(prelude, name))
         for name in ("partition", "rpartition", "split", "rsplit")
     },
+    (str, "splitlines"): Bound(prelude.split_lines),
     (jit.Future, "wait"): Bound(builtin.wait),
     (Tensor, "is_cuda"): Bound(builtin.is_cuda, getter=True),
     (Tensor, "itemsize"): Bound(builtin.element_size, getter=True),

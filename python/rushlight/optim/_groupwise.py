@@ -14,15 +14,12 @@ _NON_NEGATIVE = (
 )
 
 
-def _batches(params: list[Any]) -> Iterable[list[Any]]:
-    """Lists that one call can update: each on one device, with no parameter twice."""
-    if not _C._cuda_is_initialized() and len(set(params)) == len(params):
+def _by_device(params: list[Any]) -> Iterable[list[Any]]:
+    if not _C._cuda_is_initialized():
         return [params]
-    parts: dict[tuple[_C.device, int], list[Any]] = {}
-    repeats: dict[Tensor, int] = {}
+    parts: dict[_C.device, list[Any]] = {}
     for param in params:
-        repeats[param] = repeats.get(param, 0) + 1
-        parts.setdefault((param.device, repeats[param]), []).append(param)
+        parts.setdefault(param.device, []).append(param)
     return parts.values()
 
 
@@ -40,7 +37,7 @@ class GroupwiseOptimizer(Optimizer):
                 loss = closure()
         for group in self.param_groups:
             if params := [param for param in group["params"] if param.grad is not None]:
-                for part in _batches(params):
+                for part in _by_device(params):
                     self._update(group, part)
         return loss
 

@@ -56,5 +56,4 @@ target_sources(rushlight PRIVATE
   scalar_math.cpp
   series.cpp
   strided_loop.cpp
-  table_copy.cpp
 )

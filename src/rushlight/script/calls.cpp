@@ -227,7 +227,7 @@ Term Compiler::expand(Frame& frame, Arguments arguments, std::span<const Term> d
   frame.on_return = &on_return;
   scope(on_return, [&] {
     if (syntax.kind == Syntax::Lambda) return give_back(evaluate(syntax["body"]));
-    execute(syntax.list("body"));
+    execute_body(syntax);
     if (!is_reached_) return;
     move_to(syntax);
     RL_CHECK(frame.result.includes(Type::None), "'{}' must return {}, but can reach its end",

@@ -56,6 +56,7 @@ class Compiler : Flow {
   // statements.cpp
   void execute(std::span<const Syntax> statements);
   void execute(const Syntax& statement);
+  void execute_body(const Syntax& function);
   void move_to(const Syntax& syntax);
   void assign(const Syntax& target, const Term& value);
   /// As `conform`, with a check at run time where that must be.
@@ -69,6 +70,9 @@ class Compiler : Flow {
   void give_back(const Term& result);
   void execute_raise(const Syntax& statement);
   void execute_with(std::span<const Syntax> items, std::span<const Syntax> body);
+  void exit_manager(const Term& manager);
+  /// Those that an exit leaves: the ones entered in this trip of a loop, or if it is null, all.
+  void exit_managers(const Target* trip);
   void execute_while(const Syntax& statement);
   void execute_for(const Syntax& statement);
 

@@ -15,6 +15,16 @@ constexpr Comparison kComparisons[] = {{"Eq", "eq", "eq"}, {"NotEq", "ne", "ne"}
                                        {"Lt", "lt", "gt"}, {"LtE", "le", "ge"},
                                        {"Gt", "gt", "lt"}, {"GtE", "ge", "le"}};
 
+/// Whether a dict would find the item sooner among these constants.
+bool is_table_of_keys(const Term& tuple, const Term& item) {
+  constexpr size_t kFewItems = 16;
+  const auto is_key = [](const Term& term) {
+    return term.has_type(Type::Str) || term.has_type(Type::Int);
+  };
+  return tuple.is(Term::Tuple) && tuple.items.size() > kFewItems && tuple.is_static() &&
+         is_key(item) && std::ranges::all_of(tuple.items, is_key);
+}
+
 }  // namespace
 
 Condition Compiler::test(const Syntax& expression, Term* value) {
@@ -183,6 +193,12 @@ Term Compiler::compare(std::string_view operation, const Term& left, const Term&
     return for_each_member(left, [&](const Term& one) { return compare(operation, one, right); });
   if (is_mixed(right))
     return for_each_member(right, [&](const Term& one) { return compare(operation, left, one); });
+  // A shape that is passed as a `list[int]` becomes a list, and must still equal other shapes.
+  const Type shape = Type::sequence(Type::Int);
+  if (left.data_type() == shape && right.has_type(Type::List))
+    return builtin(comparison.name, {left, to_tuple(right)});
+  if (right.data_type() == shape && left.has_type(Type::List))
+    return builtin(comparison.name, {to_tuple(left), right});
   return builtin(comparison.name, {left, right});
 }
 
@@ -196,6 +212,11 @@ Term Compiler::contains(const Term& container, const Term& item) {
   if (container.has_type(Type::Tensor)) return call(attribute(container, "__contains__"), {{item}});
   if (container.is(Term::List)) return contains(Term(Term::Tuple, container.items), item);
   if (container.is(Term::Tuple) && container.items.empty()) return Term::boolean(false);
+  if (is_table_of_keys(container, item)) {
+    Term table(Term::Dict);
+    for (const Term& key : container.items) table.items.insert(table.items.end(), {key, Term()});
+    return builtin("dict.contains", {table, item});
+  }
   if (container.is_data() &&
       (container.has_type(Type::Dict) || !holds_instances(container.data_type())))
     return builtin("contains", {container, item});

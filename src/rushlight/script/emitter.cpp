@@ -1,5 +1,6 @@
 #include "rushlight/script/emitter.h"
 
+#include "rushlight/base/memory_budget.h"
 #include "rushlight/ir/builtin.h"
 
 namespace rushlight::script {
@@ -45,21 +46,13 @@ bool compares_instances(std::string_view name, std::span<const Type> types) {
   return std::ranges::count(kComparing, name) > 0 && holds_instances(types[0]);
 }
 
-/// Whether a text or a sequence that is made from it could be huge, as with a count or a width.
-bool may_swell(const Datum& value) {
-  constexpr int64_t kMost = 999;
-  if (value.is_integer()) return value.to_int() > kMost;
-  if (value.has_items())
-    return std::ssize(value.items()) > kMost || std::ranges::any_of(value.items(), may_swell);
-  if (!value.is(Datum::Tag::Str)) return false;
-  const auto is_digit = [](char c, int) { return c >= '0' && c <= '9'; };
-  return std::ssize(value.str()) > kMost ||
-         std::search_n(value.str().begin(), value.str().end(), 5, 0, is_digit) != value.str().end();
-}
-
 std::optional<Term> try_fold(const Builtin& builtin, ArrayRef<Term> arguments) {
-  constexpr size_t kMostItems = 64;
+  constexpr size_t kMostItems = 64, kMostBytes = 1 << 10;
   if ((builtin.flags & (Builtin::kWritesFirst | Builtin::kHasEffect)) != 0) return std::nullopt;
+  // A few lines could double a text again and again, or repeat one a billion times.
+  const auto is_long = [](const Datum& value) {
+    return value.is(Datum::Tag::Str) && value.str().size() > kMostBytes;
+  };
   std::vector<Datum> values;
   std::vector<uint32_t> indices;
   for (const Term& argument : arguments) {
@@ -67,12 +60,13 @@ std::optional<Term> try_fold(const Builtin& builtin, ArrayRef<Term> arguments) {
     indices.push_back(static_cast<uint32_t>(values.size()));
     values.push_back(argument.to_datum());
   }
-  const std::string_view name = builtin.name;
-  const bool can_grow = name.starts_with("str.") || name == "seq.mul" || name == "value.formatted";
-  if (can_grow && std::ranges::any_of(values, may_swell)) return std::nullopt;
+  if (std::string_view(builtin.name).starts_with("str.") && std::ranges::any_of(values, is_long))
+    return std::nullopt;
   try {
+    const MemoryBudget budget(kMostBytes * sizeof(Datum));
     const Datum result = builtin.run({values.data(), indices});
-    if (result.has_items() && result.items().size() > kMostItems) return std::nullopt;
+    if (is_long(result) || (result.has_items() && result.items().size() > kMostItems))
+      return std::nullopt;
     return result;
   } catch (const Error&) {
     return std::nullopt;  // The program raises it, if it gets here.
@@ -294,9 +288,16 @@ Term Emitter::test_type(const Term& term, const Type& type) {
   const Type own = term.data_type();
   if (type.includes(own)) return Term::boolean(true);
   if (!own.mentions(Type::Any) && own.without(type) == own) return Term::boolean(false);
+  // Testing for a container looks at all of its items, so the other members are tested if they can.
+  const Type others = own.without(type);
+  const auto is_plain = [](const Type& one) {
+    return one.kind() > Type::Any && one.kind() < Type::Tuple;
+  };
+  const bool is_inverted = !std::ranges::all_of(type.members(), is_plain) &&
+                           std::ranges::all_of(others.members(), is_plain);
   Node* node = builder_.add(Node::IsInstance, {emit(term)}, {Type::Bool});
-  node->type = type;
-  return node->output();
+  node->type = is_inverted ? others : type;
+  return is_inverted ? builtin("not_", {node->output()}) : node->output();
 }
 
 std::optional<std::vector<Term>> Emitter::fixed_items(const Term& term) {

@@ -190,8 +190,10 @@ Term Compiler::concatenate(std::vector<Term> lists) {
     RL_CHECK(list.is_data(), "{} cannot be joined to a list of unknown length", list);
     item = join(item, list.data_type().part());
   }
-  Term whole = builder_.list({}, item);
-  for (const Term& list : lists) builtin("list.extend", {whole, list});
+  const bool reuses_first = !lists.empty() && lists[0].fresh && lists[0].type.part() == item;
+  const Term whole = reuses_first ? lists[0] : builder_.list({}, item);
+  for (const Term& list : std::span(lists).subspan(reuses_first ? 1 : 0))
+    builtin("list.extend", {whole, list});
   return fresh(whole);
 }
 

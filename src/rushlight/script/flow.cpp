@@ -160,6 +160,7 @@ Term Flow::for_each_member(const Term& variable, FunctionRef<Term(const Term&)> 
 
 void Flow::with_context(const Term& context, Code body) {
   const std::vector<Term>& given = context.items;
+  if (given.empty()) return body();
   Node& node = given.size() == 1
                    ? *builder_.add(Node::GradMode, {emit_as(given[0], Type::Bool, "the grad mode")})
                    : *builder_.add(Node::Autocast, {emit(given[0]), emit(given[1])});

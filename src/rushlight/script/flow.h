@@ -23,6 +23,12 @@ struct Target {
   std::vector<Path> paths = {};
 };
 
+/// An instance that a `with` has entered, in the trip of a loop that `trip` continues.
+struct Manager {
+  Term instance;
+  const Target* trip;
+};
+
 /// One call of a Python function, while it is expanded.
 struct Frame {
   Locals locals;
@@ -34,6 +40,7 @@ struct Frame {
   size_t site = 0;                  // Tells this call from others of the function.
   const ir::Graph* graph = nullptr;
   Target *on_return = nullptr, *on_break = nullptr, *on_continue = nullptr;
+  std::vector<Manager> managers = {};
 };
 
 /// A bool, and the types that each outcome proves for variables and attributes.

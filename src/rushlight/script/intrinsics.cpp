@@ -86,8 +86,10 @@ Term Compiler::call_intrinsic(const std::string& name, Arguments arguments) {
   }
   if (is("column", 2, 2)) return {Term::Tuple, given[0].column(given[1].datum.to_int())};
   if (is("is_known", 1, 1)) return Term::boolean(given[0].is_static());
-  if (is("holds_tensors", 1, 1))
-    return Term::boolean(given[0].data_type().item_type() == Type(Type::Tensor));
+  if (is("holds", 2, 2)) {
+    const std::optional<Type> item = given[1].is_data() ? given[1].data_type().item_type() : Type();
+    return Term::boolean(item && !item->is(Type::Never) && type_argument().includes(*item));
+  }
   if (is("holds_instances", 1, 1)) return Term::boolean(holds_instances(given[0].data_type()));
 
   if (is("isinstance", 2, 2) || is("has_type", 2, 2))
@@ -129,7 +131,7 @@ Term Compiler::call_intrinsic(const std::string& name, Arguments arguments) {
   if (is("annotate", 2, 2)) {
     const Type type = type_argument();
     const std::string_view role = "the annotated value";
-    return emit_as(declare(given[1], type, role), type, role);
+    return emit_as(given[1].is_container() ? given[1] : declare(given[1], type, role), type, role);
   }
   if (is("unchecked_cast", 2, 2)) {
     const Type type = type_argument();
@@ -138,7 +140,8 @@ Term Compiler::call_intrinsic(const std::string& name, Arguments arguments) {
   }
   if (is("uninitialized", 1, 1))
     return builder_.add(Node::Undefined, {}, {type_argument()})->output();
-  if (is("grad_mode", 1, 1) || is("autocast", 2, 2)) return {Term::Context, given};
+  if (is("grad_mode", 1, 1) || is("autocast", 2, 2) || is("no_context", 0, 0))
+    return {Term::Context, given};
   if (is("fork", 1, SIZE_MAX)) {
     const Term callee = given[0];
     given.erase(given.begin());

@@ -107,6 +107,8 @@ Term Compiler::item_at(const Term& iterable, const Term& index) {
     const Term offset = is_same(step, Term::integer(1)) ? index : builtin("mul", {index, step});
     return is_same(start, Term::integer(0)) ? offset : builtin("add", {start, offset});
   }
+  if (iterable.is(Term::Tuple) && index.is(Term::Constant))
+    return iterable.items.at(index.datum.to_int());
   if (!iterable.is(Term::Zip)) return get_item(iterable, index);
   Term tuple(Term::Tuple);
   for (const Term& part : iterable.items) tuple.items.push_back(item_at(part, index));
@@ -183,6 +185,7 @@ void Compiler::loop_over(const Term& iterable, std::span<const std::string> assi
 
 Term Compiler::collect(FunctionRef<void(Visit)> produce) {
   Block* const outer = builder_.block;
+  const auto first_new = static_cast<ptrdiff_t>(outer->nodes.size());
   Node* const make = graph_.make_node(Node::MakeList, {}, builder_.location);
   Var* const list = graph_.add_output(*make, Type::list(Type::Tensor));
   const Builtin* const append = find_builtins("list.append")[0];
@@ -202,13 +205,15 @@ Term Compiler::collect(FunctionRef<void(Visit)> produce) {
   list->type = Type::list(join(appended));
 
   // The list is made just before its first use, when the known items exist.
-  const auto first_use = std::ranges::find_if(outer->nodes, [&](const Node* node) {
-    bool uses = false;
-    for (const Block* block : node->blocks)
-      for_each_node(
-          *block, [&](Node& inner) { uses = uses || std::ranges::count(inner.inputs, list) > 0; });
-    return uses;
-  });
+  const auto first_use =
+      std::find_if(outer->nodes.begin() + first_new, outer->nodes.end(), [&](const Node* node) {
+        bool uses = false;
+        for (const Block* block : node->blocks)
+          for_each_node(*block, [&](Node& inner) {
+            uses = uses || std::ranges::count(inner.inputs, list) > 0;
+          });
+        return uses;
+      });
   const std::vector<Node*> later(first_use, outer->nodes.end());
   outer->nodes.erase(first_use, outer->nodes.end());
   for (const Term& item : known.items)

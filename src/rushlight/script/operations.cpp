@@ -120,7 +120,7 @@ std::optional<Term> Compiler::try_join_sequences(std::string_view syntax, const 
   if (syntax == "Add" && is_sequence(right)) {
     if (right.is_data() && is_list(right)) widen(left, right.data_type());
     Term whole = to_list(left);
-    const Term tail = to_list(right);
+    const Term tail = right.is(Term::Variable) && is_list(right) ? right : to_list(right);
     if (whole.is(Term::List) && tail.is(Term::List)) {
       whole.items.insert(whole.items.end(), tail.items.begin(), tail.items.end());
     } else {

@@ -20,6 +20,22 @@ void Compiler::execute(std::span<const Syntax> statements) {
   for (size_t i = 0; i < statements.size() && is_reached_; ++i) execute(statements[i]);
 }
 
+void Compiler::execute_body(const Syntax& function) {
+  constexpr size_t kManyLocals = 16;
+  const std::span<const Syntax> body = function.list("body");
+  for (size_t i = 0; i < body.size() && is_reached_; ++i) {
+    execute(body[i]);
+    if (frame_->locals.size() < kManyLocals) continue;
+    // Each branch copies the locals, so those that are done with go. `super()` reads the first.
+    const std::vector<Parameter> parameters = parameters_of(function);
+    std::erase_if(frame_->locals, [&](const auto& local) {
+      const std::string variable = local.first.substr(0, local.first.find('.'));
+      return function.use_of(variable).last_statement <= i && !variable.empty() &&
+             (parameters.empty() || variable != parameters[0].syntax->text);
+    });
+  }
+}
+
 void Compiler::move_to(const Syntax& syntax) {
   if (!is_in_prelude_) builder_.location.line = syntax.line;
 }
@@ -72,6 +88,7 @@ void Compiler::execute(const Syntax& statement) {
     case Syntax::Continue: {
       Target* target = statement.kind == Syntax::Break ? frame_->on_break : frame_->on_continue;
       RL_CHECK(target, "this statement must be inside a loop");
+      exit_managers(frame_->on_continue);
       return leave(*target);
     }
     case Syntax::With:
@@ -88,7 +105,12 @@ void Compiler::execute(const Syntax& statement) {
 void Compiler::bind(const std::string& name, Term value) {
   // A container that nothing can change or keep need not be built, and so stays known.
   if ((value.is(Term::List) || value.is(Term::Dict)) && !value.items.empty())
-    value.frozen = value.frozen || only_takes_apart(*frame_->syntax, name);
+    value.frozen = value.frozen || !frame_->syntax->use_of(name).is_used_whole;
+  // TorchScript has shapes as lists. Where its code changes one, Python could only raise.
+  if (value.is(Term::Variable) && value.type.is(Type::Sequence)) {
+    const VariableUse use = frame_->syntax->use_of(name);
+    if (use.is_changed_as_list && use.assignments == 1) value = to_list(value);
+  }
   value = settle(std::move(value));
   if (value.var && value.var->name.empty()) value.var->name = name;
   frame_->locals[name] = std::move(value);
@@ -229,7 +251,9 @@ void Compiler::remove(const Syntax& target) {
 
 void Compiler::give_back(const Term& result) {
   const bool is_checked = frame_->origin == Callee::User && !frame_->result.is(Type::Any);
-  give_result(is_checked ? declare(result, frame_->result, "the result") : result);
+  Term value = is_checked ? declare(result, frame_->result, "the result") : result;
+  exit_managers(nullptr);
+  give_result(std::move(value));
   leave(*frame_->on_return);
 }
 
@@ -244,11 +268,31 @@ void Compiler::execute_raise(const Syntax& statement) {
 void Compiler::execute_with(std::span<const Syntax> items, std::span<const Syntax> body) {
   if (items.empty()) return execute(body);
   Term context = evaluate(items[0]["context_expr"]);
+  if (context.is_container()) context = settle(context);
   if (context.is(Term::Object)) context = try_ask("context", {context}).value_or(context);
-  RL_CHECK(context.is(Term::Context),
-           "a script's 'with' takes only a grad mode or autocast, not {}", context);
-  if (const Syntax* target = items[0].find("optional_vars")) assign(*target, Term());
-  with_context(context, [&] { execute_with(items.subspan(1), body); });
+  const bool is_instance = context.is_data() && context.data_type().fields();
+  RL_CHECK(is_instance || context.is(Term::Context),
+           "a script's 'with' takes a grad mode, autocast or an instance of a class, not {}",
+           context);
+  const Term entered = is_instance ? call(attribute(context, "__enter__"), {}) : Term();
+  if (const Syntax* target = items[0].find("optional_vars")) assign(*target, entered);
+  if (!is_instance) return with_context(context, [&] { execute_with(items.subspan(1), body); });
+  {
+    const ScopedValue restored(frame_->managers, frame_->managers);
+    frame_->managers.push_back({context, frame_->on_continue});
+    execute_with(items.subspan(1), body);
+  }
+  if (is_reached_) exit_manager(context);
+}
+
+void Compiler::exit_manager(const Term& manager) {
+  call(attribute(manager, "__exit__"), {std::vector<Term>(3)});
+}
+
+void Compiler::exit_managers(const Target* trip) {
+  for (size_t i = frame_->managers.size(); i-- > 0;) {
+    if (!trip || frame_->managers[i].trip == trip) exit_manager(frame_->managers[i].instance);
+  }
 }
 
 void Compiler::execute_while(const Syntax& statement) {

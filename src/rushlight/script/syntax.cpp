@@ -1,6 +1,38 @@
 #include "rushlight/script/syntax.h"
 
 namespace rushlight::script {
+namespace {
+
+using Uses = std::map<std::string, VariableUse, std::less<>>;
+
+bool changes_list(const Syntax& syntax) {
+  constexpr std::string_view kMethods[] = {"append", "clear",  "extend",  "insert",
+                                           "pop",    "remove", "reverse", "sort"};
+  if (syntax.kind == Syntax::Subscript) return syntax.is_target;
+  return syntax.kind == Syntax::Attribute && std::ranges::count(kMethods, syntax.text) > 0;
+}
+
+void collect_uses(const Syntax& syntax, size_t statement, Uses& uses) {
+  if (syntax.kind == Syntax::FunctionDef || syntax.kind == Syntax::Lambda) statement = SIZE_MAX;
+  const bool reads_parts = syntax.kind == Syntax::Starred ||
+                           (syntax.class_name == "keyword" && syntax.text.empty()) ||
+                           (syntax.kind == Syntax::Subscript && !syntax.is_target &&
+                            syntax["slice"].kind == Syntax::Constant);
+  for (const auto& [field, nodes] : syntax.fields) {
+    for (const Syntax& node : nodes) {
+      collect_uses(node, statement, uses);
+      if (node.kind != Syntax::Name) continue;
+      VariableUse& use = uses[node.text];
+      use.assignments += node.is_target ? 1 : 0;
+      use.is_used_whole |=
+          node.is_target ? syntax.kind == Syntax::AugAssign : !reads_parts && field != "iter";
+      use.is_changed_as_list |= field == "value" && changes_list(syntax);
+      use.last_statement = std::max(use.last_statement, statement);
+    }
+  }
+}
+
+}  // namespace
 
 Syntax::Kind Syntax::kind_named(std::string_view class_name) {
   // clang-format off
@@ -54,20 +86,14 @@ void collect_targets(const Syntax& syntax, std::vector<std::string>& paths) {
   }
 }
 
-bool only_takes_apart(const Syntax& syntax, std::string_view variable) {
-  if (syntax.kind == Syntax::Name) return syntax.is_target || syntax.text != variable;
-  if (syntax.kind == Syntax::AugAssign && syntax["target"].path() == variable) return false;
-  const bool reads_parts = syntax.kind == Syntax::Starred ||
-                           (syntax.class_name == "keyword" && syntax.text.empty()) ||
-                           (syntax.kind == Syntax::Subscript && !syntax.is_target &&
-                            syntax["slice"].kind == Syntax::Constant);
-  for (const auto& [name, nodes] : syntax.fields) {
-    for (const Syntax& node : nodes) {
-      const bool is_taken_apart = node.kind == Syntax::Name && (reads_parts || name == "iter");
-      if (!is_taken_apart && !only_takes_apart(node, variable)) return false;
-    }
+VariableUse Syntax::use_of(std::string_view variable) const {
+  if (!uses_) {
+    Uses uses;
+    for (size_t i = 0; const Syntax& statement : list("body")) collect_uses(statement, i++, uses);
+    uses_ = std::make_shared<const Uses>(std::move(uses));
   }
-  return true;
+  const auto found = uses_->find(variable);
+  return found == uses_->end() ? VariableUse() : found->second;
 }
 
 }  // namespace rushlight::script

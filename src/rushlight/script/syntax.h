@@ -1,10 +1,23 @@
 // Python's syntax tree, with the class and field names of its `ast` module.
 #pragma once
 
+#include <map>
+
 #include "rushlight/ir/datum.h"
 #include "rushlight/ir/location.h"
 
 namespace rushlight::script {
+
+/// What a function does with one of its variables, in all of its text.
+struct VariableUse {
+  size_t assignments = 0;
+  /// It is not only taken apart: by iterating, by a star, or by a constant key.
+  bool is_used_whole = false;
+  /// Its items are assigned or deleted, or a method that changes a list is called.
+  bool is_changed_as_list = false;
+  /// The last statement of the body to name it. SIZE_MAX if a closure does.
+  size_t last_statement = 0;
+};
 
 struct Syntax {
   // clang-format off
@@ -34,12 +47,15 @@ struct Syntax {
 
   /// "x" or "self.a.b" for a name and its attributes, and otherwise empty.
   std::string path() const;
+
+  /// Of a function.
+  VariableUse use_of(std::string_view variable) const;
+
+ private:
+  mutable std::shared_ptr<const std::map<std::string, VariableUse, std::less<>>> uses_;
 };
 
 /// Adds the paths that the code assigns or deletes, leaving out the scopes that are nested in it.
 void collect_targets(const Syntax& syntax, std::vector<std::string>& paths);
-
-/// Whether the code only takes the variable apart: by iterating, by a star, or by a constant key.
-bool only_takes_apart(const Syntax& syntax, std::string_view variable);
 
 }  // namespace rushlight::script

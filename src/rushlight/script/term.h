@@ -32,7 +32,7 @@ struct Term {
     Zip,
     Slice,  // Start, stop and step.
     Ellipsis,
-    Context,    // For `with`. The items are a GradMode node's one input, or an Autocast node's two.
+    Context,    // For `with`. Its items are the inputs of a GradMode or an Autocast node, or none.
     Exception,  // The item is its message, and `text` its classes.
 
     // From the host: they are read at once.

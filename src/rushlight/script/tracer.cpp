@@ -32,7 +32,12 @@ void Tracer::set_grad_mode(std::optional<bool> mode) {
     mode_changes_.push_back({graph_.top().nodes.size(), mode});
 }
 
-void Tracer::declare(std::shared_ptr<ir::Slot> slot) { slots_.push_back(std::move(slot)); }
+void Tracer::declare(std::shared_ptr<ir::Slot> slot) {
+  if (const ir::Datum held = slot->get(); held.is_tensor())
+    first_holders_.try_emplace(&held.tensor().impl(), slots_.size());
+  slot_names_.insert(slot->name());
+  slots_.push_back(std::move(slot));
+}
 
 void Tracer::bind(const Tensor& tensor, Var* var, bool is_source) {
   // A tensor that only this map holds cannot be used again, and its memory can go.
@@ -44,11 +49,13 @@ void Tracer::bind(const Tensor& tensor, Var* var, bool is_source) {
   if (is_source) sources_[var] = {builder_.builtin("tensor.dim", {var}), tensor.dim()};
 }
 
-std::shared_ptr<ir::Slot> Tracer::declared_slot(FunctionRef<bool(const Tensor&)> matches) const {
-  for (const auto& slot : slots_) {
-    if (const ir::Datum held = slot->get(); held.is_tensor() && matches(held.tensor())) return slot;
-  }
-  return nullptr;
+std::shared_ptr<ir::Slot> Tracer::declared_slot(const Tensor& tensor) const {
+  const auto holds = [&](const auto& slot) { return slot->get().is_same(tensor); };
+  const auto first = first_holders_.find(&tensor.impl());
+  if (first != first_holders_.end() && holds(slots_[first->second])) return slots_[first->second];
+  const auto found =
+      std::ranges::find_if(slots_, holds);  // A compiled child may have set it since.
+  return found == slots_.end() ? nullptr : *found;
 }
 
 Var* Tracer::var_of(const Tensor& tensor) {
@@ -56,7 +63,7 @@ Var* Tracer::var_of(const Tensor& tensor) {
     if (const auto found = known->find(&tensor.impl()); found != known->end())
       return found->second.var;
   }
-  const auto slot = declared_slot([&](const Tensor& held) { return held.is_same(tensor); });
+  const auto slot = declared_slot(tensor);
   Var* var = nullptr;
   if (slot) {
     var = narrow(builder_.get(slot), tensor);
@@ -72,16 +79,13 @@ Var* Tracer::var_of(const Tensor& tensor) {
 
 void Tracer::move_to_slot(const Binding& captured) {
   Node& node = *captured.var->node;
-  const auto is_taken = [&](const std::string& name) {
-    return std::ranges::any_of(slots_, [&](const auto& slot) { return slot->name() == name; });
-  };
   std::string name;
-  for (size_t i = new_slots_.size(); name.empty() || is_taken(name); ++i)
+  for (size_t i = new_slots_.size(); name.empty() || slot_names_.contains(name); ++i)
     name = format("_captured_{}", i);
   node.kind = Node::GetSlot;
   node.slot = std::make_shared<ir::Slot>(name, ir::Slot::Role::Attribute, ir::Type::Tensor,
                                          std::exchange(node.value, {}));
-  slots_.push_back(node.slot);
+  declare(node.slot);
   new_slots_.push_back(node.slot);
 }
 
@@ -167,14 +171,20 @@ std::shared_ptr<const ir::Function> Tracer::finish(std::string name, Var* result
                                                    bool shares_state) {
   graph_.top().results = {result};
   const ir::Aliases aliases(graph_);
+  std::unordered_set<const Storage*> state;
+  for (const auto& slot : slots_) {
+    if (const ir::Datum held = slot->get(); held.is_tensor())
+      state.insert(&held.tensor().storage());
+  }
   for (const TensorImpl* impl : capture_order_) {
     const Binding& captured = captured_.at(impl);
     const Tensor& tensor = captured.tensor;
     if (captured.var->node->kind != Node::Constant) continue;
     if (shares_state || tensor.requires_grad() || tensor.version() != captured.version ||
-        aliases.is_written(captured.var) ||
-        declared_slot([&](const Tensor& held) { return held.shares_storage(tensor); }))
+        aliases.is_written(captured.var) || state.contains(&tensor.storage())) {
       move_to_slot(captured);
+      state.insert(&tensor.storage());
+    }
   }
   bound_.clear();
   captured_.clear();

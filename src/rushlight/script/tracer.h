@@ -69,7 +69,7 @@ class Tracer {
     std::optional<bool> mode;
   };
 
-  std::shared_ptr<ir::Slot> declared_slot(FunctionRef<bool(const Tensor&)> matches) const;
+  std::shared_ptr<ir::Slot> declared_slot(const Tensor& tensor) const;
   void move_to_slot(const Binding& captured);
   void nest_grad_modes();
 
@@ -79,6 +79,8 @@ class Tracer {
   std::vector<const TensorImpl*> capture_order_;
   size_t next_sweep_ = 0;
   std::vector<std::shared_ptr<ir::Slot>> slots_, new_slots_;
+  std::unordered_map<const TensorImpl*, size_t> first_holders_;  // Of the slots, when declared.
+  std::unordered_set<std::string> slot_names_;
   std::unordered_map<const ir::Var*, Rank> sources_;
   std::unordered_set<const ir::Var*> rank_guarded_;
   std::vector<ModeChange> mode_changes_;

@@ -37,7 +37,8 @@ def load_archive(
         code.constants = records.unpickle("constants", ObjectUnpickler(code), constants)
         root = records.unpickle("data", ObjectUnpickler(code), tensors)
         host = ArchiveHost(code, root, records.size_of("data.pkl"))
-        module = wrap(host.compile_all())
+        with host.session():
+            module = wrap(host.compile_all())
         wanted = [key for key in extra_files or () if f"extra/{key}" in records]
         extras = {key: records.contents(f"extra/{key}") for key in wanted}
     if extra_files is not None:

@@ -148,6 +148,16 @@ class ArchiveHost(Host):
         method = instance.kind.methods.get(name)
         return self.describe(Bound(method, instance)) if method else None
 
+    def contents(self, container: Any) -> Description:
+        return super().contents(
+            container.modules() if isinstance(container, Instance) else container
+        )
+
+    def apply(self, name: str, *arguments: object) -> Description:
+        if name == "getitem" and isinstance(arguments[0], Instance):
+            arguments = arguments[0].modules(), arguments[1]
+        return super().apply(name, *arguments)
+
     def slot(self, owner: object, name: str) -> Description | None:
         slot = owner.core.slot(name) if isinstance(owner, Instance) else None
         return self.describe(slot) if slot else None

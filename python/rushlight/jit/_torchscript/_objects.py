@@ -51,6 +51,11 @@ class Instance:
         found.append(self)
         return size
 
+    def modules(self) -> dict[str, Instance] | tuple[Instance, ...]:
+        """Those of a ModuleDict by name, and of any other container by position."""
+        found = {name: one for name, one in self.attributes.items() if isinstance(one, Instance)}
+        return found if self.kind.name == "ModuleDict" else tuple(found.values())
+
     def _add_slot(self, name: str, type_text: str, value: Any) -> None:
         role = "attribute"
         if value is None or isinstance(value, Tensor):

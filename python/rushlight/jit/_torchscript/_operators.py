@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from rushlight import _C, Tensor, linalg, special
 from rushlight.jit._script_callees import Bound, Callee, builtin, intrinsic, operator
+from rushlight.jit._script_prelude import unwrap_optional
 from rushlight.jit._torchscript import _prelude as prelude
 from rushlight.nn import functional
 from rushlight.nn.utils import rnn
@@ -48,14 +49,15 @@ _RENAMED = {
 # These also take something other than a tensor, for which the builtin of that name serves.
 _SHARED = "abs all any neg round sum".split()
 _OF_MATH = """acos acosh asin asinh atan atan2 atanh ceil copysign cos cosh erf erfc exp expm1
-    floor fmod gcd isfinite isinf isnan lgamma log log10 log1p sin sinh sqrt tan tanh""".split()
+    floor fmod frexp gcd isfinite isinf isnan ldexp lgamma log log10 log1p sin sinh sqrt tan tanh""".split()
 
 _SPECIAL: dict[str, object] = {
     **_each(
-        """append bin capitalize center chr clear copy count dim divmod element_size endswith extend
-        find format get hex insert is_grad_enabled isalnum isalpha isdigit islower isspace isupper
-        item items join keys ljust lower lstrip oct ord pop popitem remove replace reverse rfind
-        rjust rsplit rstrip setdefault sorted startswith storage_offset strip title update upper
+        """append bin capitalize center chr clear copy count detach_ dim divmod element_size
+        endswith extend find format get hex insert is_grad_enabled is_leaf isalnum isalpha isdecimal
+        isdigit islower isnumeric isprintable isspace istitle isupper item items join keys ljust
+        lower lstrip oct ord pop popitem remove replace reverse rfind rindex rjust rsplit rstrip
+        setdefault sorted splitlines startswith storage_offset strip swapcase title update upper
         values wait zfill""",
         builtin,
     ),
@@ -70,7 +72,7 @@ _SPECIAL: dict[str, object] = {
     **{f"linalg_{name}": getattr(linalg, name) for name in linalg.__all__},
     **{
         f"prim.is_{name}": prelude.false
-        for name in "meta mkldnn mps nested quantized sparse".split()
+        for name in "meta mkldnn mps nested quantized sparse xpu".split()
     },
     **{
         name: Bound(prelude.either, getattr(operator, name), getattr(builtin, name))
@@ -97,7 +99,8 @@ _SPECIAL: dict[str, object] = {
     },
     **{f"special_{name}": getattr(special, name) for name in special.__all__},
     **{
-        name: Callee("builtin", f"math.{name}") for name in "degrees fabs factorial radians".split()
+        name: Callee("builtin", f"math.{name}")
+        for name in "degrees fabs factorial modf radians".split()
     },
     **{f"atleast_{rank}d": Bound(prelude.at_least, rank) for rank in (1, 2, 3)},
     **{f"max_unpool{rank}d": prelude.unpool for rank in (2, 3)},
@@ -106,6 +109,7 @@ _SPECIAL: dict[str, object] = {
         for name in ("fractional_max_pool2d", "fractional_max_pool3d")
     },
     "Delete": builtin.delitem,
+    "Size": intrinsic.list,
     "__contains__": prelude.contains,
     "__derive_index": prelude.derive_index,
     "__not__": prelude.not_,
@@ -114,6 +118,10 @@ _SPECIAL: dict[str, object] = {
     "_convolution_mode": prelude.padded_convolution,
     "_native_multi_head_attention": prelude.attention,
     "_nested_tensor_from_mask_left_aligned": prelude.false,
+    **{
+        f"_no_grad_{name}": Bound(prelude.without_grad, getattr(operator, name))
+        for name in ("fill_", "normal_", "uniform_", "zero_")
+    },
     "_pack_padded_sequence": prelude.pack,
     "_pad_packed_sequence": prelude.unpack,
     "_set_item": prelude.set_item,
@@ -121,7 +129,7 @@ _SPECIAL: dict[str, object] = {
     "_to_copy": prelude.to_copy,
     "_transformer_encoder_layer_fwd": prelude.encoder_layer,
     "_unique2": prelude.unique_values,
-    "_unwrap_optional": prelude.unwrap_optional,
+    "_unwrap_optional": unwrap_optional,
     "_weight_norm": prelude.weight_norm,
     "alias": prelude.alias,
     "device": builtin.make,
@@ -138,11 +146,13 @@ _SPECIAL: dict[str, object] = {
     "prim.abs": Bound(prelude.either, operator.abs, builtin.abs),
     "prim.dtype": prelude.dtype_code,
     "prim.is_cpu": prelude.is_cpu,
+    "prim.itemsize": builtin.element_size,
     "prim.layout": prelude.strided,
     "prim.max": prelude.maximum,
     "prim.min": prelude.minimum,
     "prim.shape": prelude.size,
-    "prim.unchecked_unwrap_optional": prelude.unwrap_optional,
+    "prim.unchecked_unwrap_optional": unwrap_optional,
+    "promote_types": prelude.promote_types,
     "relu6": Bound(prelude.relu6, operator.hardtanh),
     "relu6_": Bound(prelude.relu6, operator.hardtanh_),
     "requires_grad_": builtin.requires_grad_,

@@ -7,7 +7,7 @@ import math
 from typing import Any
 
 from rushlight import _C, Tensor
-from rushlight.jit._script_callees import builtin
+from rushlight.jit._script_callees import builtin, intrinsic
 from rushlight.nn import functional
 from rushlight.nn.utils import rnn
 
@@ -32,6 +32,10 @@ def to_dtype(code: Any) -> Any:
 
 def dtype_code(tensor: Any) -> Any:
     return _DTYPE_CODES[_DTYPES.index(tensor.dtype)]
+
+
+def promote_types(first: Any, second: Any) -> Any:
+    return _DTYPE_CODES[_DTYPES.index(builtin.promote_types(to_dtype(first), to_dtype(second)))]
 
 
 def to_memory_format(code: Any) -> Any:
@@ -75,11 +79,6 @@ def as_float(value: Any) -> Any:
 
 def as_number(value: Any) -> Any:
     return builtin.item(value) if isinstance(value, Tensor) else value
-
-
-def unwrap_optional(value: Any) -> Any:
-    assert value is not None, "Unwrapping null optional"
-    return value
 
 
 def attribute(place: Any, owner: Any) -> Any:
@@ -195,6 +194,11 @@ def sort(container: Any, *rest: Any, **named: Any) -> Any:
 
 def split(value: Any, *rest: Any) -> Any:
     return list(either(_C.split, builtin.split, value, *rest))
+
+
+def without_grad(function: Any, *arguments: Any) -> Any:
+    with intrinsic.grad_mode(False):
+        return function(*arguments)
 
 
 # Making and converting tensors.

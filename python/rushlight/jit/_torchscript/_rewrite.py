@@ -11,7 +11,7 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from rushlight.jit._script_callees import Callee, builtin, intrinsic
+from rushlight.jit._script_callees import Bound, Callee, builtin, intrinsic
 from rushlight.jit._script_types import Written
 from rushlight.jit._torchscript import _operators, _prelude
 from rushlight.serialization._unpickler import CheckpointError
@@ -54,9 +54,10 @@ _COMPARISONS: dict[str, ast.cmpop] = {
     "__isnot__": ast.IsNot(),
 }
 _NONE = ast.Constant(None)
-_GRAD_MODES: dict[str | None, bool] = {
-    "__torch__.torch.autograd.grad_mode.enable_grad.__new__": True,
-    "__torch__.torch.autograd.grad_mode.no_grad.__new__": False,
+_CONTEXTS: dict[str | None, object] = {
+    "__torch__.torch.autograd.grad_mode.enable_grad.__new__": Bound(intrinsic.grad_mode, True),
+    "__torch__.torch.autograd.grad_mode.no_grad.__new__": Bound(intrinsic.grad_mode, False),
+    "__torch__.torch.autograd.profiler.record_function.__new__": intrinsic.no_context,
 }
 # It guards shortcuts through nested tensors, beside which the plain code stands.
 _FAST_PATH_SWITCH = "__torch__.torch.backends.mha.get_fastpath_enabled"
@@ -92,7 +93,7 @@ class Rewriter:
         self.namespace = dict(_GLOBALS)
         self._code = code
         self._nodes = self._conditions = 0
-        self._grad_modes: set[str] = set()  # The variables that hold such a context.
+        self._contexts: set[str] = set()  # The variables that hold one of `_CONTEXTS`.
 
     def function(self, tree: ast.FunctionDef) -> ast.FunctionDef:
         header = tree.args
@@ -145,11 +146,11 @@ class Rewriter:
             case ast.Assign([ast.Attribute(owner, name)], value):
                 parts = self._expression(owner), ast.Constant(name), self._expression(value)
                 return ast.copy_location(ast.Expr(self._call_of(_prelude.assign, *parts)), node)
-            case ast.Assign([ast.Name(name)], ast.Call(function)) if (
-                mode := _GRAD_MODES.get(dotted_name(function))
-            ) is not None:
-                self._grad_modes.add(name)
-                node.value = self._call_of(intrinsic.grad_mode, ast.Constant(mode))
+            case ast.Assign([ast.Name(name)], ast.Call(function)) if context := _CONTEXTS.get(
+                dotted_name(function)
+            ):
+                self._contexts.add(name)
+                node.value = self._call_of(context)
             case ast.Assign([target], value):
                 node.targets, node.value = [self._expression(target)], self._expression(value)
             case ast.AnnAssign(target, _, ast.expr() as value):  # The compiler joins types itself.
@@ -258,7 +259,7 @@ class Rewriter:
                 return self._expression(read)
             case _, ast.Attribute(_, "__new__"), _:
                 return self._new(name.removesuffix(".__new__"))
-            case _, ast.Attribute(ast.Name(owner), "__init__"), _ if owner in self._grad_modes:
+            case _, ast.Attribute(ast.Name(owner), "__init__"), _ if owner in self._contexts:
                 return _NONE
         node.func, node.args = self._expression(node.func), self._expressions(node.args)
         for keyword in node.keywords:

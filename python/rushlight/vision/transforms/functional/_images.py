@@ -1,15 +1,14 @@
 """The two kinds of image, and conversions between them."""
 
 import enum
-import functools
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 import numpy
 from PIL import Image
 
 import rushlight
-from rushlight import _C, Tensor
+from rushlight import Tensor
 from rushlight.nn.modules.utils import Sizes, as_tuple
 
 __all__ = [
@@ -20,11 +19,6 @@ __all__ = [
 
 ImageT = TypeVar("ImageT", Image.Image, Tensor)
 Fill = float | Sequence[float]
-
-_PILLOW_FILTERS = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")  # By number.
-_WHITES = {
-    dtype: rushlight.iinfo(dtype).max for dtype in (_C.uint8, _C.int8, _C.int16, _C.int32, _C.int64)
-}
 
 
 class InterpolationMode(enum.Enum):
@@ -39,41 +33,12 @@ class InterpolationMode(enum.Enum):
     LANCZOS = "lanczos"
 
 
-Interpolation = InterpolationMode | str | int  # An int is one of Pillow's constants.
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-class Joint:
-    """Several things that stand in for one image, so that they all get the same random change."""
-
-    def dimensions(self) -> list[int]:
-        raise NotImplementedError
-
-    def changed(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> "Joint":
-        raise NotImplementedError
-
-
-def or_joint(function: _Function) -> _Function:
-    """Lets a function of an image take a `Joint` too."""
-
-    @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if len(args) > 0 and isinstance(args[0], Joint):
-            return args[0].changed(function, *args[1:], **kwargs)
-        return function(*args, **kwargs)
-
-    return cast(_Function, call)
+Interpolation = InterpolationMode | int  # An int is one of Pillow's constants.
 
 
 def pil_to_tensor(pic: Image.Image) -> Tensor:
     """The pixels as a (C, H, W) tensor, in their own type and range."""
-    if pillow_only("pil_to_tensor", pic).mode not in ("L", "RGB"):
-        return _channels_first(numpy.array(pic))
-    planes = rushlight.empty(len(pic.mode), pic.height, pic.width, dtype=rushlight.uint8)
-    target, size = _C._bytes_to_fill(planes), pic.height * pic.width
-    for number, band in enumerate(pic.mode):
-        target[number * size : (number + 1) * size] = pic.tobytes("raw", band)
-    return planes
+    return _channels_first(numpy.array(pillow_only("pil_to_tensor", pic)))
 
 
 def to_tensor(pic: Image.Image | numpy.ndarray[Any, Any]) -> Tensor:
@@ -103,13 +68,12 @@ def to_pil_image(pic: Tensor | numpy.ndarray[Any, Any], mode: str | None = None)
     return Image.frombytes(mode, image.size, image.tobytes())
 
 
-@or_joint
 def convert_image_dtype(image: Tensor, dtype: rushlight.dtype = rushlight.float32) -> Tensor:
     """Changes the dtype, and rescales the values to its range."""
     if dtype.is_floating_point:
-        if image.is_floating_point():
-            return image.to(dtype)
-        return image.to(dtype) / white(image.dtype)
+        return (
+            image.to(dtype) if image.is_floating_point() else image.to(dtype) / white(image.dtype)
+        )
     levels = int(white(dtype)) + 1
     if image.is_floating_point():  # Every level gets an equal share of [0, 1], and 1 the last.
         if levels > 2**32:
@@ -123,21 +87,14 @@ def convert_image_dtype(image: Tensor, dtype: rushlight.dtype = rushlight.float3
     )
 
 
-def through_tensor(function: Callable[..., Any], img: Image.Image, *args: Any) -> Image.Image:
-    """Applies a function of tensors to a Pillow image."""
-    return to_pil_image(function(pil_to_tensor(img), *args), img.mode)
-
-
 def white(dtype: rushlight.dtype) -> float:
-    return 1.0 if dtype.is_floating_point else _WHITES[dtype]
+    return 1.0 if dtype.is_floating_point else rushlight.iinfo(dtype).max
 
 
 def get_dimensions(img: Image.Image | Tensor) -> list[int]:
     """[channels, height, width]."""
     if isinstance(img, Tensor):
         return [1, *img.shape][-3:]
-    if isinstance(img, Joint):
-        return img.dimensions()
     return [len(pillow_only("get_dimensions", img).getbands()), img.height, img.width]
 
 
@@ -152,7 +109,7 @@ def get_image_size(img: Image.Image | Tensor) -> list[int]:
 
 def as_batch(img: Tensor) -> Tensor:
     """The image as (N, C, H, W) floats, with the values that it has."""
-    batch = img.flatten(0, -4) if img.dim() > 3 else img.reshape(1, *get_dimensions(img))
+    batch = img.reshape(-1, *get_dimensions(img))
     return batch if img.is_floating_point() else batch.float()
 
 
@@ -164,9 +121,9 @@ def like(batch: Tensor, img: Tensor) -> Tensor:
 
 
 def tensor_filter(interpolation: Interpolation) -> str:
-    if isinstance(interpolation, int):
-        return _PILLOW_FILTERS[interpolation]
-    return interpolation if isinstance(interpolation, str) else interpolation.value
+    if not isinstance(interpolation, InterpolationMode):
+        interpolation = InterpolationMode[Image.Resampling(interpolation).name]
+    return interpolation.value
 
 
 def size_pair(size: Sizes) -> tuple[int, int]:
@@ -196,9 +153,9 @@ def pillow_only(operation: str, img: object) -> Image.Image:
 
 
 def pillow_filter(interpolation: Interpolation) -> Image.Resampling:
-    return Image.Resampling(
-        _PILLOW_FILTERS.index(tensor_filter(interpolation).removesuffix("-exact"))
-    )
+    if isinstance(interpolation, InterpolationMode):
+        return Image.Resampling[interpolation.name.removesuffix("_EXACT")]
+    return Image.Resampling(interpolation)
 
 
 def pillow_colour(img: Image.Image, fill: Fill) -> Any:

@@ -2,7 +2,6 @@
 
 #include "rushlight/ir/operators.h"
 #include "rushlight/onnx/export/rule.h"
-#include "rushlight/ops/shape/views.h"
 
 namespace rushlight::onnx::exporter {
 namespace {
@@ -68,12 +67,15 @@ Results index_put_rule(const Call& c) {
   const Wire rows = move_dim(flatten(spread, first, first + lookup.places.rank()), first, 0);
   const Wire written =
       put_rows(move_dim(lookup.table, first, 0), flatten(lookup.places), rows, c.flag(3));
-  return permute(reshape(move_dim(written, 0, first), lookup.arranged.sizes()),
-                 inverse_permutation(lookup.order));
+  Shape back(x.rank());
+  for (int64_t d = 0; d < x.rank(); ++d) back[lookup.order[d]] = d;
+  return permute(reshape(move_dim(written, 0, first), lookup.arranged.sizes()), back);
 }
 
 Results scatter_rule(const Call& c) {
-  const char* reduction = std::string_view(c.op->name).starts_with("scatter_add") ? "add" : nullptr;
+  const char* reduction =
+      c.op->name[sizeof "scatter" - 1] == '_' && c.op->name[sizeof "scatter"] == 'a' ? "add"
+                                                                                     : nullptr;
   if (c.has(4)) reduction = c.text(4) == "add" ? "add" : "mul";
   return scatter(c[0], c.dim(1), indices(c, 2), c.in(3), reduction);
 }
