@@ -57,12 +57,11 @@ test-inference: build-with-tests .venv/has-test
 
 sanitize: test-address-sanitizer test-thread-sanitizer
 
-test-thread-sanitizer: SELECTION = -k "thread or fork or callers"
 test-address-sanitizer test-thread-sanitizer: test-%: clang
 	$(call build_preset,$*,ON)
 	ctest --test-dir build-$* --parallel "$$(nproc)" --output-on-failure
 	RUSHLIGHT_COMMAND="$(CURDIR)/build-$*/rushlight" \
-	  build-$*/bin/python -m pytest -q --capture=sys -m "not unsanitized" $(SELECTION)
+	  build-$*/bin/python -m pytest -q --capture=sys -m "not unsanitized"
 
 # A fuzzer that finds a fault stops, and leaves the input beside its program.
 fuzz: clang

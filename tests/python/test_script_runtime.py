@@ -1,5 +1,6 @@
 """The interpreter under threads and signals, and compiled modules as Python objects."""
 
+import _thread
 import copy
 import pickle
 import signal
@@ -23,10 +24,9 @@ def spin(flag):
 
 
 def test_other_threads_run_python_meanwhile():
-    flag = torch.zeros(())
-    threading.Timer(0.02, flag.fill_, [1]).start()
-    assert spin(flag) >= 0
-    assert flag.item() == 1
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.02, _thread.interrupt_main).start()
+        spin(torch.zeros(()))
 
 
 def test_a_signal_stops_an_endless_loop():
