@@ -387,3 +387,22 @@ def test_a_dropped_graph_frees_its_memory(build, needs_collector):
         assert _C._memory_stats()[0] == before
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize(
+    "compute",
+    [
+        lambda x: x[None] @ x,
+        lambda x: x[:1].repeat(2, 1),
+        lambda x: torch.stack([x[0], x[1]]),
+        lambda x: torch.nn.functional.embedding(torch.tensor([[1, 0]]), x),
+    ],
+)
+def test_a_new_result_is_no_view_of_a_temporary(compute):
+    x = torch.randn(2, 2, dtype=torch.float64, requires_grad=True)
+    with torch.no_grad():
+        result = compute(x)
+    result += x
+    assert result.requires_grad
+    assert not compute(x).detach_().requires_grad
+    assert torch.autograd.gradcheck(lambda x: compute(x).mul_(x), x)

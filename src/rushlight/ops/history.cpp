@@ -202,6 +202,13 @@ void track_view(const Tensor& view, const Tensor& source) {
   view.impl().follows_base = grad_enabled && (!parent.base || parent.follows_base);
 }
 
+void forget_unseen_base(const Tensor& tensor) {
+  const TensorImpl& impl = tensor.impl();
+  if (!impl.base || !impl.base->is_unique() || !impl.is_unique()) return;
+  if (impl.follows_base) refresh_view_history(tensor);
+  forget_base(tensor);
+}
+
 void check_may_overwrite(const Tensor& tensor) {
   RL_CHECK(!is_variable(tensor),
            "a leaf Variable that requires grad is being used in an in-place operation");

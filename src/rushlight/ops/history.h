@@ -37,6 +37,9 @@ void accumulate_grad(GradientSlot& slot, const Tensor& grad, IntArray strides = 
 std::shared_ptr<Observers> observers_of(const Tensor& tensor);
 
 void track_view(const Tensor& view, const Tensor& source);
+/// A view of a tensor that nobody else holds, such as a composite's reshaped result, stops being
+/// one.
+void forget_unseen_base(const Tensor& tensor);
 
 /// Throws if a recorded in-place write to the tensor would corrupt a gradient.
 void check_may_overwrite(const Tensor& tensor);

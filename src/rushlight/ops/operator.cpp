@@ -51,7 +51,11 @@ auto dispatch(const Operator& op, Arguments arguments, const Body& body) {
 Value run_kernel(const Operator& op, Arguments arguments) {
   if (op.kind == Kind::Composite || op.kind == Kind::View) {
     try {
-      return op.kernel(arguments);
+      Value result = op.kernel(arguments);
+      for (const Tensor& tensor : result.tensors()) {
+        if (tensor.defined() && tensor.impl().base) forget_unseen_base(tensor);
+      }
+      return result;
     } catch (const MixedDevices&) {
       common_device(op, arguments);  // Throws in terms of the arguments that the caller knows.
       throw;
