@@ -25,7 +25,9 @@ def results(norm, arrays, dtype, layout):
 
 
 @pytest.mark.parametrize("norm", NORMS)
-@pytest.mark.parametrize("shape", [(3, 3, 41, 53), (5, 16, 4, 4), (7, 38, 7, 9), (2, 65, 30, 31)])
+@pytest.mark.parametrize(
+    "shape", [(3, 3, 41, 53), (5, 16, 4, 4), (7, 38, 7, 9), (2, 65, 30, 31), (21, 34, 12, 13)]
+)
 def test_layouts_agree(instruction_set, norm, shape):
     draw = np.random.default_rng(shape).standard_normal
     arrays = [draw(shape) + 3, draw(shape), draw(shape[1]) + 4, draw(shape[1])]

@@ -78,7 +78,7 @@ HWY_INLINE void load_turned(const float* planes, int64_t stride, int64_t height,
   transpose_square(pixels);
 }
 
-void plane_sums(const PlaneRun& given, float* sums, float* products) {
+[[gnu::flatten]] void plane_sums(const PlaneRun& given, float* sums, float* products) {
   const PlaneRun p = given;
   for (int64_t c = 0; c < p.channels; c += kLanes<float>) {
     const int64_t height = p.channels - c;

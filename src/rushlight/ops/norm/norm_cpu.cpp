@@ -202,7 +202,8 @@ std::array<Tensor, 3> fused_layer_norm_gradients(const Tensor& grad, const Tenso
   const int64_t columns = input.size(-1), rows = input.numel() / columns,
                 padded = round_up(columns, cpu::kSumPadding);
   // Each block of rows has its own sums, so that the order of additions is fixed.
-  const int64_t block = std::clamp<int64_t>(ceil_div(rows, 2 * int64_t{thread_count()}), 8, 512),
+  const int64_t share = ceil_div(rows, thread_count()),
+                block = std::clamp<int64_t>(ceil_div(share, 2), std::min<int64_t>(share, 8), 512),
                 blocks = ceil_div(rows, block);
   const Reader values(dense_rows(input)), upstream(dense_rows(grad)), means(mean), rstds(rstd);
   const Vector weights(weight, columns);
