@@ -17,11 +17,11 @@ target_link_libraries(rushlight PUBLIC rushlight_kernels)
 target_compile_options(rushlight PRIVATE -fwrapv)
 # Plain loops over elements, which the compiler is to vectorise.
 set_source_files_properties(
-  cpu/channel_norm.cpp cpu/copy.cpp cpu/index.cpp cpu/pointwise_scalar.cpp cpu/random.cpp cpu/reduce.cpp
-  cpu/order.cpp cpu/scalar_math.cpp
+  cpu/channel_norm.cpp cpu/copy.cpp cpu/index.cpp cpu/pointwise_integers.cpp cpu/random.cpp cpu/reduce.cpp
+  cpu/order.cpp ops/create/factories.cpp ops/linalg/bfloat16.cpp
   PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fno-trapping-math")
 # A second vector loop for each remainder would make this file half as large again.
-set_property(SOURCE cpu/pointwise_scalar.cpp APPEND PROPERTY COMPILE_OPTIONS
+set_property(SOURCE cpu/pointwise_integers.cpp APPEND PROPERTY COMPILE_OPTIONS
   $<$<CXX_COMPILER_ID:GNU>:--param=vect-epilogues-nomask=0>)
 
 add_subdirectory(base)

@@ -45,15 +45,15 @@ target_sources(rushlight PRIVATE
   index.cpp
   kernels/philox.cpp
   kernels/pointwise.cpp
+  kernels/pointwise_float64.cpp
   kernels/reduce.cpp
   lstm.cpp
   pointwise.cpp
   pointwise_chain.cpp
-  pointwise_scalar.cpp
+  pointwise_integers.cpp
   random.cpp
   reduce.cpp
   order.cpp
-  scalar_math.cpp
   series.cpp
   strided_loop.cpp
 )

@@ -21,7 +21,7 @@ struct TileRunner {
   DType wanted(size_t operand) const { return operand == 0 ? produced : compute; }
 
   /// Whether the kernel can keep an input that is one value along a row in a register.
-  bool broadcasts() const { return compute == DType::Float32 && operands > 2; }
+  bool broadcasts() const { return is_floating(compute) && operands > 2; }
 
   bool is_uniform(const Tile& tile, size_t operand) const {
     const Plane& plane = tile.planes[operand];
@@ -59,13 +59,13 @@ struct TileRunner {
 
   /// One long row is taken as many short ones, so that a constant needs only one short buffer.
   [[gnu::noinline]] void run_buffered(const Tile& tile) const {
-    constexpr int64_t kWidth = 256;
-    if (tile.rows > 1 || tile.columns < 2 * kWidth) return run_in_blocks(tile);
-    Tile folded{.rows = tile.columns / kWidth, .columns = kWidth},
-        rest{.rows = 1, .columns = tile.columns % kWidth};
+    const int64_t width = element_size(compute) == 1 ? 1024 : 256;
+    if (tile.rows > 1 || tile.columns < 2 * width) return run_in_blocks(tile);
+    Tile folded{.rows = tile.columns / width, .columns = width},
+        rest{.rows = 1, .columns = tile.columns % width};
     for (size_t i = 0; i < operands; ++i) {
       folded.planes[i] = tile.planes[i];
-      folded.planes[i].row_stride = kWidth * tile.planes[i].column_stride;
+      folded.planes[i].row_stride = width * tile.planes[i].column_stride;
       rest.planes[i] = folded.planes[i].at(folded.rows, 0);
     }
     run_in_blocks(folded);
@@ -137,7 +137,9 @@ void run_pointwise(PointwiseKernel kernel, DType compute, DType produced, const 
       is_flat &=
           tensor->numel() == 1 || (tensor->numel() == result.numel() && tensor->is_contiguous());
       if (tensor->numel() == 1 && plane.dtype != compute && runner.broadcasts()) {
-        *reinterpret_cast<float*>(constants[i]) = Scalar::load(plane.dtype, data).to<float>();
+        visit_float(compute, [&]<class T>(T) {
+          *reinterpret_cast<T*>(constants[i]) = Scalar::load(plane.dtype, data).to<T>();
+        });
         plane = {constants[i], 0, 0, compute};
       }
     } else {

@@ -6,7 +6,8 @@
 
 namespace rushlight::cpu {
 
-/// The kernel of a numbered expression for a compute type, which the expression must take.
+/// The kernel of a numbered expression for a dtype, or null. Each compute type that the expression
+/// takes has one. Those of uint8 and int32 give what that of int64 would.
 PointwiseKernel pointwise_kernel(int expression, DType compute);
 
 /// One input of an expression: a tensor that broadcasts to the result, or else a constant.

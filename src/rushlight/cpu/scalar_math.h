@@ -1,30 +1,19 @@
-// The vocabulary of pointwise expressions, on scalars. kernels/floats-inl.h has the same names for
-// vectors.
+// The vocabulary of pointwise expressions on integers, and what plain loops over floats need of it.
+// kernels/floats-inl.h has the same names for vectors.
 #pragma once
 
-#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <type_traits>
 
 #include "rushlight/base/error.h"
-#include "rushlight/cpu/series.h"
 
 namespace rushlight::cpu::scalar {
 
-using std::abs, std::atan2, std::ceil, std::copysign, std::cos, std::erf, std::erfc, std::exp2,
-    std::floor, std::fmod, std::hypot, std::log, std::log10, std::log1p, std::log2, std::pow,
-    std::rint, std::sin, std::sqrt, std::trunc;
+using std::abs, std::exp, std::log1p;
 
-// The C library's versions would keep a loop from being vectorised.
-#if __has_attribute(simd) && defined(__x86_64__)
-#define RL_VECTORISABLE __attribute__((const, simd("notinbranch")))
-#else
-#define RL_VECTORISABLE __attribute__((const))
-#endif
-RL_VECTORISABLE double exp(double x) noexcept;
-RL_VECTORISABLE double expm1(double x) noexcept;
-RL_VECTORISABLE double tanh(double x) noexcept;
+template <class T>
+constexpr bool kIsFloat64 = std::is_same_v<T, double>;
 
 inline constexpr double kInfinity = HUGE_VAL;
 inline constexpr double kNan = NAN;
@@ -40,7 +29,6 @@ bool isnan(T x) {
   return false;
 }
 
-/// Rounds twice: the baseline instruction set would call a slow library function to round once.
 template <class T>
 T fma(T a, std::type_identity_t<T> b, std::type_identity_t<T> c) {
   return a * b + c;
@@ -56,24 +44,7 @@ T at_most(T x, std::type_identity_t<T> bound) {
   return x > bound ? bound : x;
 }
 
-inline double normal_cdf(double x) { return 0.5 * std::erfc(-0.7071067811865476 * x); }
-
-/// Whether a condition holds in every lane, of which a scalar has one.
-inline bool all_of(bool condition) { return condition; }
-
-inline double nextafter(double x, double towards) {
-  const int64_t step = 2 * int64_t{(towards > x) == (x > 0)} - 1;
-  const auto moved = std::bit_cast<double>(std::bit_cast<int64_t>(x) + step);
-  if (!std::islessgreater(x, towards)) return x == towards ? towards : kNan;
-  return x == 0 ? copysign(0x1p-1074, towards) : moved;
-}
-
-inline bool sign_bit(double x) { return std::signbit(x); }
-
-/// The exponent that `frexp` gives.
-inline double binary_exponent(double x) {
-  return x != 0 && std::isfinite(x) ? std::logb(x) + 1 : 0;
-}
+inline bool sign_bit(int64_t x) { return x < 0; }
 
 // Integer arithmetic. The hardware traps on a zero divisor, and on the lowest value over -1.
 

@@ -2,6 +2,7 @@
 // would be too much code.
 #pragma once
 
+#include "rushlight/base/config.h"
 #include "rushlight/cpu/instruction_set.h"
 
 namespace rushlight::cpu {
@@ -9,7 +10,8 @@ namespace rushlight::cpu {
 #ifdef __x86_64__
 template <class Loops>
 [[gnu::target("avx2,bmi2"), gnu::flatten]] void run_with_avx2(const Loops& loops) {
-  loops();
+  const Loops own = loops;  // A copy whose captures the loops' stores cannot alias.
+  own();
 }
 
 /// Few processors lack AVX2, so this copy is compiled for size.
@@ -24,7 +26,9 @@ template <class Loops>
 template <class Loops>
 void run_widely(const Loops& loops) {
 #ifdef __x86_64__
-  instruction_set() == "baseline" ? run_without_avx2(loops) : run_with_avx2(loops);
+  // The inference-only library refuses a processor without AVX2 as it finds the instruction set.
+  instruction_set() == "baseline" && !kInferenceOnly ? run_without_avx2(loops)
+                                                     : run_with_avx2(loops);
 #else
   loops();
 #endif

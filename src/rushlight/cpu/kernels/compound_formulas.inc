@@ -49,7 +49,7 @@ RL_COMPOUND inverse_erf(T y) {
   const T size = abs(y), logarithm = -log1p(-size) - log1p(size);
   const T shift = 2 / (kPi * 0.147) - 0.5 * logarithm, ratio = logarithm / 0.147;
   T x = sqrt(ratio / (sqrt(fma(shift, shift, ratio)) + shift));
-  for (int step = 0; step < (sizeof(T) == sizeof(double) ? 3 : 1); ++step) {
+  for (int step = 0; step < (kIsFloat64<T> ? 3 : 1); ++step) {
     const T residual = select(size < 0.5, erf(x) - size, (1 - size) - erfc(x));
     const T newton = residual * 0.886226925452758 * exp(x * x);
     x = x - newton / fma(x, newton, T(1));
@@ -60,7 +60,7 @@ RL_COMPOUND inverse_erf(T y) {
 RL_COMPOUND digamma(T x) {
   // The recurrence moves the argument to where the asymptotic series is accurate.
   T far = select(x < 0, 1 - x, x), total = 0;
-  for (int step = 0; step < (sizeof(T) == sizeof(double) ? 14 : 4); ++step, far = far + 1)
+  for (int step = 0; step < (kIsFloat64<T> ? 14 : 4); ++step, far = far + 1)
     total = total - 1 / far;
   const T inverse = 1 / far, z = inverse * inverse;
   const T series = 1. / 12 - z * (1. / 120 - z * (1. / 252 - z * (1. / 240 - z * (1. / 132))));
@@ -71,7 +71,7 @@ RL_COMPOUND digamma(T x) {
 
 RL_COMPOUND trigamma(T x) {
   T far = select(x < 0, 1 - x, x), total = 0;
-  for (int step = 0; step < (sizeof(T) == sizeof(double) ? 20 : 4); ++step, far = far + 1)
+  for (int step = 0; step < (kIsFloat64<T> ? 20 : 4); ++step, far = far + 1)
     total = total + 1 / (far * far);
   const T inverse = 1 / far, z = inverse * inverse;
   const T series = 1. / 6 - z * (1. / 30 - z * (1. / 42 - z * (1. / 30 - z * (5. / 66))));
@@ -88,7 +88,7 @@ RL_COMPOUND bessel_i(T x, T order) {
   for (T k = 1; !all_of(k > n); k = k + 1) term = select(k > n, term, term * half / k);
   T total = term;
   // A lane that is done gets terms that are too small to change it.
-  const T precision = sizeof(T) == sizeof(double) ? 1e-17 : 1e-8;
+  const T precision = kIsFloat64<T> ? 1e-17 : 1e-8;
   for (T k = 1; !all_of(!(abs(term) > precision * abs(total))); k = k + 1) {
     term = term * (half * half / (k * (k + n)));
     total = total + term;

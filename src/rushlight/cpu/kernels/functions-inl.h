@@ -17,26 +17,9 @@ HWY_BEFORE_NAMESPACE();
 namespace rushlight::cpu::HWY_NAMESPACE {
 namespace {
 
-/// For functions that have no vector form.
-HWY_NOINLINE Floats lane_by_lane(Floats a, Floats b, double (*function)(double, double)) {
-  HWY_ALIGN float first[kLanes<float>], second[kLanes<float>];
-  store(a.v, first);
-  store(b.v, second);
-  for (int64_t i = 0; i < kLanes<float>; ++i)
-    first[i] = static_cast<float>(function(first[i], second[i]));
-  return load(first);
-}
-
-HWY_INLINE bool all_of(Flags flags) { return hn::AllTrue(Tag<float>(), flags.m); }
-
-/// `fast` where it is accurate. A lane's result does not depend on its neighbours.
-HWY_INLINE Floats patched(Flags accurate, Floats fast, Floats a, Floats b,
-                          double (*exact)(double, double)) {
-  return all_of(accurate) ? fast : select(accurate, fast, lane_by_lane(a, b, exact));
-}
+#include "rushlight/cpu/kernels/lane_functions.inc"
 
 HWY_INLINE Vec<int32_t> bits_of(Floats x) { return hn::BitCast(Tag<int32_t>(), x.v); }
-HWY_INLINE Flags sign_bit(Floats x) { return copysign(1, x) < 0; }
 
 HWY_INLINE Floats sin(Floats x) {
   return patched(abs(x) < 100, hn::Sin(Tag<float>(), x.v), x, x,
@@ -48,14 +31,12 @@ HWY_INLINE Floats cos(Floats x) {
 }
 
 HWY_NOINLINE Floats atan2(Floats y, Floats x) {
-  const Floats low = minimum(abs(x), abs(y)), high = maximum(abs(x), abs(y));
-  const Floats ratio = select(high == 0, 0, select(low == high, 1, low / high));
-  const Floats square = ratio * ratio;
-  Floats angle = fma(polynomial(square, -0.333330423, 0.199920133, -0.141988993, 0.106225945,
-                                -0.0746568441, 0.0422401913, -0.0157934502, 0.00278163957),
-                     square * ratio, ratio);
-  angle = select(abs(y) > abs(x), 1.5707963267948966 - angle, angle);
-  return copysign(select(sign_bit(x), 3.141592653589793 - angle, angle), y);
+  const Floats ratio = slope_in_octant(y, x), square = ratio * ratio;
+  return angle_from_octant(
+      fma(polynomial(square, -0.333330423, 0.199920133, -0.141988993, 0.106225945, -0.0746568441,
+                     0.0422401913, -0.0157934502, 0.00278163957),
+          square * ratio, ratio),
+      y, x);
 }
 
 HWY_INLINE Floats hypot(Floats a, Floats b) {
@@ -64,14 +45,6 @@ HWY_INLINE Floats hypot(Floats a, Floats b) {
   const Floats x = a * scale, y = b * scale;
   return select(abs(a) == kInfinity || abs(b) == kInfinity, kInfinity,
                 sqrt(fma(x, x, y * y)) / scale);
-}
-
-HWY_NOINLINE Floats fmod(Floats x, Floats y) {
-  // One fused step is exact while the quotient is a small integer. That may have been rounded up.
-  const Floats quotient = floor(abs(x) / abs(y)), rest = fma(-quotient, abs(y), abs(x));
-  const Flags accurate = quotient < (HWY_NATIVE_FMA ? 0x1p22 : 2) && abs(y) < kInfinity;
-  return patched(accurate, copysign(select(rest < 0, rest + abs(y), rest), x), x, y,
-                 [](double a, double b) { return __builtin_fmod(a, b); });
 }
 
 HWY_INLINE Floats nextafter(Floats x, Floats towards) {
@@ -148,18 +121,10 @@ HWY_NOINLINE Floats pow(Floats x, Floats y) {
     const auto scale = hn::ShiftLeft<52>(hn::BitCast(Tag<int64_t>(), shifted));
     return hn::DemoteTo(half, hn::Mul(series, hn::BitCast(Tag<double>(), scale)));
   };
-  Floats size = hn::Combine(
+  const Floats size = hn::Combine(
       Tag<float>(), raised(in_float64([&](Vec<float> v) { return hn::UpperHalf(half, v); })),
       raised(in_float64([&](Vec<float> v) { return hn::LowerHalf(half, v); })));
-  if (all_of(x > 0 && x < kInfinity && abs(y) < kInfinity)) return size;
-
-  const Flags is_extreme = x == 0 || abs(x) == kInfinity || abs(y) == kInfinity;
-  size = select(is_extreme, select((abs(x) < 1) != (y < 0), 0, kInfinity), size);
-  size = select(abs(x) == 1, 1, size);
-  const Flags is_integer = rint(y) == y;
-  size = select(is_integer && rint(0.5 * y) != 0.5 * y, copysign(size, x), size);
-  size = select(isnan(x) || isnan(y) || (x < 0 && !is_integer && !is_extreme), kNan, size);
-  return select(x == 1 || y == 0, 1, size);
+  return power_from_size(size, x, y);
 }
 
 HWY_NOINLINE Floats erfc(Floats x) {
@@ -190,15 +155,16 @@ HWY_NOINLINE Floats log_gamma(Floats x) {
   return select(size == kInfinity, size, select(x < 0, -positive, positive) - correction);
 }
 
-HWY_INLINE Floats polygamma(Floats x, Floats n) { return lane_by_lane(x, n, scalar::polygamma); }
-HWY_INLINE Floats lower_gamma(Floats a, Floats x) {
-  return lane_by_lane(a, x, scalar::lower_gamma);
-}
-HWY_INLINE Floats poisson_count(Floats rate, Floats unit) {
-  return lane_by_lane(rate, unit, scalar::poisson_count);
-}
-HWY_INLINE Floats upper_gamma(Floats a, Floats x) {
-  return lane_by_lane(a, x, scalar::upper_gamma);
+/// Both fits are to the result over `y`, which is smooth in the logarithm of 1 - y * y.
+HWY_NOINLINE Floats inverse_erf(Floats y) {
+  const Floats w = -log((1 - y) * (1 + y));
+  const Floats centre =
+      polynomial(w - 2, 1.37721521, 0.249768163, -0.00196813988, -0.00169246503, 0.000215925717,
+                 7.87219341e-06, -4.86393152e-06, 2.15595569e-07, 6.58160875e-08);
+  const Floats tail = polynomial(sqrt(w) - 3, 2.8329768, 1.00167495, 0.00944568724, -0.00763724519,
+                                 0.00568184915, -0.00359533437, 0.00150281388, -6.65084132e-05,
+                                 -0.000328583675, 0.000126512143, 2.87726637e-06);
+  return y * select(w < 4, centre, tail);
 }
 
 #include "rushlight/cpu/kernels/compound_formulas.inc"

@@ -21,14 +21,10 @@ HWY_INLINE void store_result(Floats result, char* row, int64_t column, int64_t c
 }
 
 HWY_INLINE void store_result(Flags result, char* row, int64_t column, int64_t count) {
-  const Tag<int32_t> ints;
-  const hn::Rebind<uint8_t, Tag<float>> bytes;
-  const auto packed =
-      hn::DemoteTo(bytes, hn::IfThenElseZero(hn::RebindMask(ints, result.m), hn::Set(ints, 1)));
   uint8_t* target = reinterpret_cast<uint8_t*>(row) + column;
-  if (count == kLanes<float>) return hn::StoreU(packed, bytes, target);
+  if (count == kLanes<float>) return store_bytes(result, target);
   uint8_t lanes[kLanes<float>];
-  hn::StoreU(packed, bytes, lanes);
+  store_bytes(result, lanes);
   for (int64_t i = 0; i < count; ++i) target[i] = lanes[i];
 }
 
@@ -54,16 +50,7 @@ void evaluate(const PointwiseBlock& block) {
   evaluate_rows<Expression>(block, std::make_index_sequence<Expression::kArity>());
 }
 
-template <class Expression>
-constexpr PointwiseKernel kernel_of() {
-  if constexpr (Expression::kTakesFloats) return evaluate<Expression>;
-  return nullptr;
-}
-
-template <class... Expression>
-constexpr PointwiseKernel kKernels[sizeof...(Expression)] = {kernel_of<Expression>()...};
-
-constexpr PointwiseKernels kTable{kKernels<RL_POINTWISE_EXPRESSIONS>};
+#include "rushlight/cpu/kernels/pointwise_table.inc"
 RL_KERNEL_TABLE(kTable)
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The vocabulary of pointwise expressions, as cpu/scalar_math.h has it for the CPU.
+// The vocabulary of pointwise expressions, as cpu/kernels/lanes.inc has it for the CPU.
 #pragma once
 
 #define kInfinity __longlong_as_double(0x7ff0000000000000)
@@ -35,7 +35,9 @@ struct Real {
 };
 
 template <class T>
-constexpr bool kIsReal = kSame<T, Real<float>> || kSame<T, Real<double>>;
+constexpr bool kIsFloat64 = kSame<T, Real<double>>;
+template <class T>
+constexpr bool kIsReal = kSame<T, Real<float>> || kIsFloat64<T>;
 
 /// The type in which an expression sees an element.
 template <class Element>

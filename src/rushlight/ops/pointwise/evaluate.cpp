@@ -1,5 +1,7 @@
 #include "rushlight/ops/pointwise/evaluate.h"
 
+#include <utility>
+
 #include "rushlight/cpu/pointwise.h"
 #include "rushlight/cpu/strided_loop.h"
 #include "rushlight/cuda/map.h"
@@ -83,11 +85,12 @@ class PointwiseCall {
   }
 
   void run(const Tensor& result, Writer::Mode mode) {
-    const DType compute = compute_type(dtype_);
+    DType compute = compute_type(dtype_);
     if (device_.is_cuda()) {
       return cuda::map({op_.parameters, is_floating(compute) ? op_.real_code : op_.integer_code},
                        compute, result, inputs_);
     }
+    if (compute == DType::Int64 && dtype_ != compute && needs_no_widening()) compute = dtype_;
     cpu::run_pointwise(cpu::pointwise_kernel(op_.expression, compute), compute,
                        op_.gives_bool ? DType::Bool : compute, result, mode, inputs_);
   }
@@ -115,6 +118,17 @@ class PointwiseCall {
       if (input.tensor && op_.gives_bool && is_floating(dtype_) && input.tensor->dtype() != dtype_)
         replace(input, _to_copy(*input.tensor, dtype_));
     }
+  }
+
+  /// Whether there is a kernel for the result's own narrow integers, and each input fits them.
+  bool needs_no_widening() const {
+    const auto fits = [&](const cpu::PointwiseInput& input) {
+      if (input.tensor && promote_types(input.tensor->dtype(), dtype_) == dtype_) return true;
+      // Only a single number can be of a wider type.
+      const auto value = (input.tensor ? input.tensor->item() : input.constant).to<int64_t>();
+      return dtype_ == DType::UInt8 ? std::in_range<uint8_t>(value) : std::in_range<int32_t>(value);
+    };
+    return cpu::pointwise_kernel(op_.expression, dtype_) && std::ranges::all_of(inputs_, fits);
   }
 
   /// True if the result is best kept channels-last.
