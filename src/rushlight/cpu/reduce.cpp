@@ -15,9 +15,6 @@ namespace {
 
 constexpr int64_t kShortRun = 8;
 
-template <class T>
-using Wide = std::conditional_t<std::is_floating_point_v<T>, double, int64_t>;
-
 /// As ReduceKernels::reduce, for anything but a product. Narrow totals fill a vector best.
 void reduce_bytes(Reduction reduction, const uint8_t* source, int64_t rows, int64_t stride,
                   int64_t columns, int64_t* target) {
@@ -51,31 +48,24 @@ void reduce_bytes(Reduction reduction, const uint8_t* source, int64_t rows, int6
   fold(uint8_t{255}, rows, [](auto a, auto b) { return a < b ? a : b; });
 }
 
-/// Calls `body` with the function that combines two totals.
-template <class W, class Body>
-void with_combine(Reduction reduction, const Body& body) {
-  switch (reduction) {
-    case Reduction::Sum:
-      return body([](W a, W b) { return a + b; });
-    case Reduction::Product:
-      return body([](W a, W b) { return a * b; });
-    case Reduction::Maximum:
-      return body([](W a, W b) { return scalar::maximum(a, b); });
-    case Reduction::Minimum:
-      return body([](W a, W b) { return scalar::minimum(a, b); });
+template <class T>
+void multiply_integers(const T* source, int64_t rows, int64_t stride, int64_t columns,
+                       int64_t* __restrict target) {
+  std::fill_n(target, columns, 1);
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t i = 0; i < columns; ++i) target[i] *= source[row * stride + i];
   }
 }
 
 /// As ReduceKernels::reduce, for any type.
 template <class T>
 void reduce_block(Reduction reduction, Terms terms, const T* source, int64_t rows, int64_t stride,
-                  int64_t columns, Wide<T>* __restrict target) {
+                  int64_t columns, Total<T>* __restrict target) {
   // Long, narrow blocks are first folded as wider rows, which fill vectors, and whose steps do not
-  // wait on each other. The kernels for floats and bytes see to a single run themselves.
+  // wait on each other. The kernels see to a single run themselves.
   constexpr int64_t kFold = 16, kNarrow = 8;
-  if (stride == columns && columns < kNarrow && rows >= 4 * kFold &&
-      (columns > 1 || sizeof(T) == 8)) {
-    Wide<T> partial[(kFold + 1) * kNarrow];
+  if (stride == columns && columns > 1 && columns < kNarrow && rows >= 4 * kFold) {
+    Total<T> partial[(kFold + 1) * kNarrow];
     const int64_t wide = kFold * columns, rest = rows % kFold;
     reduce_block(reduction, terms, source, rows / kFold, wide, wide, partial);
     if (rest > 0)
@@ -84,36 +74,14 @@ void reduce_block(Reduction reduction, Terms terms, const T* source, int64_t row
     return reduce_block(reduction, Terms::Values, partial, kFold + (rest > 0 ? 1 : 0), stride,
                         columns, target);
   }
-  if constexpr (std::is_same_v<T, float>) {
-    reduce_kernels().reduce(reduction, terms, source, rows, stride, columns, target);
+  if constexpr (std::is_integral_v<T>) {
+    if (reduction == Reduction::Product)
+      return multiply_integers(source, rows, stride, columns, target);
+  }
+  if constexpr (std::is_same_v<T, uint8_t>) {
+    run_widely([=] { reduce_bytes(reduction, source, rows, stride, columns, target); });
   } else {
-    if constexpr (std::is_same_v<T, uint8_t>) {
-      if (reduction != Reduction::Product)
-        return reduce_bytes(reduction, source, rows, stride, columns, target);
-    }
-    with_combine<Wide<T>>(reduction, [&](const auto combine) {
-      if (stride == 1) {
-        *target = std::accumulate(source + 1, source + rows, Wide<T>{source[0]}, combine);
-        return;
-      }
-      std::copy_n(source, columns, target);
-      run_widely([=] {
-        int64_t row = 1;
-        // Several rows a step, so that the totals do not wait for their own stores.
-        for (; sizeof(T) == 8 && row + 4 <= rows; row += 4) {
-          const T* __restrict line = source + row * stride;
-          for (int64_t i = 0; i < columns; ++i) {
-            target[i] =
-                combine(target[i], combine(combine(line[i], line[stride + i]),
-                                           combine(line[2 * stride + i], line[3 * stride + i])));
-          }
-        }
-        for (; row < rows; ++row) {
-          for (int64_t i = 0; i < columns; ++i)
-            target[i] = combine(target[i], source[row * stride + i]);
-        }
-      });
-    });
+    reduce_kernels<T>().reduce(reduction, terms, source, rows, stride, columns, target);
   }
 }
 
@@ -121,7 +89,7 @@ void reduce_block(Reduction reduction, Terms terms, const T* source, int64_t row
 /// short for a call to a kernel. Blocks of them are turned into columns.
 template <class T>
 void reduce_short_runs(Reduction reduction, Terms terms, const T* source, int64_t count,
-                       int64_t length, Wide<T>* target) {
+                       int64_t length, Total<T>* target) {
   constexpr int64_t kBlock = 256, kSize = sizeof(T);
   parallel_for(count, grain_for(2 * length), [&](int64_t begin, int64_t end) {
     T turned[kShortRun * kBlock];
@@ -138,7 +106,7 @@ void reduce_short_runs(Reduction reduction, Terms terms, const T* source, int64_
 /// [outer, length, inner] to [outer, inner].
 template <class T>
 void reduce_middle(Reduction reduction, Terms terms, const T* source, int64_t outer, int64_t length,
-                   int64_t inner, Wide<T>* target) {
+                   int64_t inner, Total<T>* target) {
   if (inner == 1 && length <= kShortRun && outer > kShortRun)
     return reduce_short_runs(reduction, terms, source, outer, length, target);
   const int64_t columns = std::min(inner, kMostReducedColumns);
@@ -148,8 +116,8 @@ void reduce_middle(Reduction reduction, Terms terms, const T* source, int64_t ou
                                         length * columns / (2 * kElementsPerTask));
   const int64_t rows = ceil_div(length, std::max<int64_t>(wanted_parts, 1));
   const int64_t parts = ceil_div(length, rows);
-  const Scratch<Wide<T>> partial(parts > 1 ? outer * parts * inner : 0);
-  Wide<T>* results = parts > 1 ? partial.data() : target;
+  const Scratch<Total<T>> partial(parts > 1 ? outer * parts * inner : 0);
+  Total<T>* results = parts > 1 ? partial.data() : target;
   parallel_for(outer * parts * blocks, grain_for(rows * columns), [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
       const int64_t slab = blocks == 1 ? task : task / blocks,
@@ -170,15 +138,13 @@ template <class T>
 void arg_reduce_middle(bool largest, const T* source, int64_t outer, int64_t length, int64_t inner,
                        int64_t* target) {
   parallel_for(outer * inner, grain_for(length), [&](int64_t begin, int64_t end) {
-    if constexpr (std::is_same_v<T, float>) {
-      const auto find_extreme = reduce_kernels().find_extreme;
-      while (begin < end && length * inner > kShortRun && length <= 1 << 24) {
-        const int64_t item = begin / inner, column = begin - item * inner;
-        const int64_t columns = std::min(end - begin, inner - column);
-        find_extreme(largest, source + item * length * inner + column, length, inner, columns,
-                     target + begin);
-        begin += columns;
-      }
+    const auto find_extreme = reduce_kernels<T>().find_extreme;
+    while (begin < end && length * inner > kShortRun && length <= INT32_MAX) {
+      const int64_t item = begin / inner, column = begin - item * inner;
+      const int64_t columns = std::min(end - begin, inner - column);
+      find_extreme(largest, source + item * length * inner + column, length, inner, columns,
+                   target + begin);
+      begin += columns;
     }
     for (int64_t i = begin; i < end; ++i) {
       const T* run = source + i / inner * length * inner + i % inner;
@@ -228,7 +194,7 @@ Tensor reduce(Reduction reduction, const Tensor& input, uint64_t dims, Terms ter
                                    input.is_floating() ? DType::Float64 : DType::Int64);
   const auto run = [&]<class T>(T) {
     reduce_middle(reduction, terms, Reader(input).data<T>(), pass.outer, pass.length, pass.inner,
-                  Writer(result).data<Wide<T>>());
+                  Writer(result).data<Total<T>>());
   };
   if (input.is_floating()) {
     visit_float(input.dtype(), run);

@@ -1,6 +1,6 @@
 #include "rushlight/cpu/kernels/reduce.h"
 
-#include <type_traits>
+#include <limits>
 
 #include "rushlight/cpu/kernels/dispatch.h"
 
@@ -8,36 +8,57 @@
 #define HWY_TARGET_INCLUDE "rushlight/cpu/kernels/reduce.cpp"
 #include <hwy/foreach_target.h>
 
-#include "rushlight/cpu/kernels/floats-inl.h"
+#include "rushlight/cpu/kernels/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace rushlight::cpu::HWY_NAMESPACE {
 namespace {
 
+template <class T>
+constexpr T kHighest = std::is_integral_v<T> ? std::numeric_limits<T>::max()
+                                             : std::numeric_limits<T>::infinity();
+template <class T>
+constexpr T kLowest = -kHighest<T> - 1;
+
+template <class T>
+HWY_INLINE hn::Mask<Tag<T>> is_nan(Vec<T> x) {
+  if constexpr (std::is_integral_v<T>) {
+    return hn::FirstN(Tag<T>(), 0);
+  } else {
+    return hn::IsNaN(x);
+  }
+}
+
+/// The first `count` lanes, and `filler` in the others.
+template <class T>
+HWY_INLINE Vec<T> padded(Vec<T> x, int64_t count, T filler) {
+  return count >= kLanes<T> ? x : hn::IfThenElse(hn::FirstN(Tag<T>(), count), x, splat(filler));
+}
+
 /// The vector steps of a reduction. Extremes are exact in float32, which has twice the lanes.
-template <Reduction kReduction, Terms kTerms>
+template <class Source, Reduction kReduction, Terms kTerms = Terms::Values>
 struct Fold {
   static constexpr bool kIsExtreme =
       kReduction == Reduction::Maximum || kReduction == Reduction::Minimum;
-  using T = std::conditional_t<kIsExtreme, float, double>;
+  using T = std::conditional_t<kIsExtreme, Source, Total<Source>>;
   static constexpr int64_t kWidth = kLanes<T>;
   static constexpr T kIdentity = kReduction == Reduction::Sum       ? 0
                                  : kReduction == Reduction::Product ? 1
-                                 : kReduction == Reduction::Maximum ? -kInfinity
-                                                                    : kInfinity;
+                                 : kReduction == Reduction::Maximum ? kLowest<T>
+                                                                    : kHighest<T>;
 
   static HWY_INLINE Vec<T> combine(Vec<T> a, Vec<T> b) {
     if constexpr (kReduction == Reduction::Sum) return hn::Add(a, b);
     if constexpr (kReduction == Reduction::Product) return hn::Mul(a, b);
     // A NaN in the second operand comes through Max and Min.
-    return hn::IfThenElse(hn::IsNaN(b), b,
-                          kReduction == Reduction::Maximum ? hn::Max(b, a) : hn::Min(b, a));
+    const Vec<T> extreme = kReduction == Reduction::Maximum ? hn::Max(b, a) : hn::Min(b, a);
+    return std::is_integral_v<T> ? extreme : hn::IfThenElse(is_nan<T>(b), b, extreme);
   }
 
   /// The first `count` terms, and then the identity.
-  static HWY_INLINE Vec<T> terms(const float* source, int64_t count) {
+  static HWY_INLINE Vec<T> terms(const Source* source, int64_t count) {
     Vec<T> values;
-    if constexpr (kIsExtreme) {
+    if constexpr (std::is_same_v<T, Source>) {
       values = load(source, count);
     } else {
       const hn::Rebind<float, Tag<double>> narrow;
@@ -47,15 +68,14 @@ struct Fold {
     }
     if constexpr (kTerms == Terms::Squares) values = hn::Mul(values, values);
     if constexpr (kTerms == Terms::Numbers) values = hn::IfThenZeroElse(hn::IsNaN(values), values);
-    return count >= kWidth ? values
-                           : hn::IfThenElse(hn::FirstN(Tag<T>(), count), values, splat(kIdentity));
+    return padded(values, count, kIdentity);
   }
 
-  static HWY_INLINE double across_lanes(Vec<T> total) {
+  static HWY_INLINE T across_lanes(Vec<T> total) {
     const Tag<T> tag;
     if constexpr (kReduction == Reduction::Sum) return hn::GetLane(hn::SumOfLanes(tag, total));
     if constexpr (kIsExtreme) {
-      if (!hn::AllFalse(tag, hn::IsNaN(total))) return kNan;
+      if (!hn::AllFalse(tag, is_nan<T>(total))) return std::numeric_limits<T>::quiet_NaN();
       return hn::GetLane(kReduction == Reduction::Maximum ? hn::MaxOfLanes(tag, total)
                                                           : hn::MinOfLanes(tag, total));
     }
@@ -65,7 +85,7 @@ struct Fold {
     return lanes[0];
   }
 
-  static double along_run(const float* source, int64_t count) {
+  static T along_run(const Source* source, int64_t count) {
     const Vec<T> identity = splat(kIdentity);
     Vec<T> totals[4] = {identity, identity, identity, identity};
     int64_t i = 0;
@@ -79,7 +99,7 @@ struct Fold {
     return across_lanes(total);
   }
 
-  static void down_columns(const float* source, int64_t rows, int64_t stride, int64_t columns,
+  static void down_columns(const Source* source, int64_t rows, int64_t stride, int64_t columns,
                            T* target) {
     constexpr int64_t kRowsAtOnce = 8;  // Few enough for the prefetcher to follow.
     for (int64_t first = 0; first < rows; first += kRowsAtOnce) {
@@ -93,11 +113,11 @@ struct Fold {
     }
   }
 
-  static void reduce(const float* source, int64_t rows, int64_t stride, int64_t columns,
-                     double* target) {
+  static void reduce(const Source* source, int64_t rows, int64_t stride, int64_t columns,
+                     Total<Source>* target) {
     if (stride == 1) {
       *target = along_run(source, rows);
-    } else if constexpr (kIsExtreme) {
+    } else if constexpr (std::is_same_v<T, float>) {
       float extremes[kMostReducedColumns];
       down_columns(source, rows, stride, columns, extremes);
       for (int64_t i = 0; i < columns; ++i) target[i] = extremes[i];
@@ -107,81 +127,85 @@ struct Fold {
   }
 };
 
-void reduce(Reduction reduction, Terms terms, const float* source, int64_t rows, int64_t stride,
-            int64_t columns, double* target) {
+template <class T>
+void reduce(Reduction reduction, Terms terms, const T* source, int64_t rows, int64_t stride,
+            int64_t columns, Total<T>* target) {
   using enum Reduction;
-  using enum Terms;
-  using Kernel = decltype(&Fold<Sum, Values>::reduce);
-  constexpr Kernel kByReduction[] = {Fold<Sum, Values>::reduce, Fold<Product, Values>::reduce,
-                                     Fold<Maximum, Values>::reduce, Fold<Minimum, Values>::reduce};
-  const Kernel kernel = terms == Squares   ? Fold<Sum, Squares>::reduce
-                        : terms == Numbers ? Fold<Sum, Numbers>::reduce
-                                           : kByReduction[static_cast<int>(reduction)];
+  auto kernel = reduction == Maximum   ? Fold<T, Maximum>::reduce
+                : reduction == Minimum ? Fold<T, Minimum>::reduce
+                                       : Fold<T, Sum>::reduce;
+  if constexpr (std::is_floating_point_v<T>) {
+    if (reduction == Product) kernel = Fold<T, Product>::reduce;
+  }
+  if constexpr (std::is_same_v<T, float>) {
+    if (terms == Terms::Squares) kernel = Fold<T, Sum, Terms::Squares>::reduce;
+    if (terms == Terms::Numbers) kernel = Fold<T, Sum, Terms::Numbers>::reduce;
+  }
   kernel(source, rows, stride, columns, target);
 }
 
-/// The largest value so far in each lane, and where it was first seen.
-struct Record {
-  HWY_INLINE Record() : value(-kInfinity), index(0) {}
-  HWY_INLINE void see(Floats candidate, Floats place) {
-    const Flags wins = !(candidate <= value || isnan(value));
-    value = select(wins, candidate, value);
-    index = select(wins, place, index);
+template <class T>
+int64_t find_in_run(bool largest, const T* source, int64_t count) {
+  // Finding the value first keeps both loops free of long chains.
+  const Vec<T> wanted = splat(largest ? Fold<T, Reduction::Maximum>::along_run(source, count)
+                                      : Fold<T, Reduction::Minimum>::along_run(source, count));
+  for (int64_t i = 0;; i += kLanes<T>) {
+    const Vec<T> values = load(source + i, count - i);
+    const intptr_t lane =
+        hn::FindFirstTrue(Tag<T>(), hn::Or(hn::Eq(values, wanted), is_nan<T>(values)));
+    if (lane >= 0 || i + kLanes<T> >= count) return HWY_MIN(i + HWY_MAX(lane, 0), count - 1);
   }
-  Floats value, index;
+}
+
+/// The largest value so far in each lane, and where it was first seen.
+template <class T>
+struct Record {
+  using Index = hwy::MakeSigned<T>;
+
+  HWY_INLINE Record() : value(splat(kLowest<T>)), index(splat(Index{0})) {}
+  HWY_INLINE void see(Vec<T> candidate, Vec<Index> place) {
+    const auto wins =
+        hn::Or(hn::Gt(candidate, value), hn::AndNot(is_nan<T>(value), is_nan<T>(candidate)));
+    value = hn::IfThenElse(wins, candidate, value);
+    index = hn::IfThenElse(hn::RebindMask(Tag<Index>(), wins), place, index);
+  }
+  Vec<T> value;
+  Vec<Index> index;
 };
 
-int64_t find_in_run(const float* source, int64_t count, float sign) {
-  // Finding the value first keeps both loops free of long chains.
-  Floats best = -kInfinity, other = best;
-  Flags has_nan = isnan(best);
-  for_each_vector<float>(count, [&](int64_t i, int64_t lanes) {
-    const Floats values = first_lanes(Floats(load(source + i, lanes)) * sign, lanes, -kInfinity);
-    has_nan = has_nan || isnan(values);
-    const Floats raised = at_least(values, other);
-    other = best;
-    best = raised;
-  });
-  const Tag<float> tag;
-  const Floats wanted = hn::AllFalse(tag, has_nan.m)
-                            ? Floats(hn::MaxOfLanes(tag, at_least(best, other).v)) * sign
-                            : kNan;
-  for (int64_t i = 0; i < count; i += kLanes<float>) {
-    const Floats values = load(source + i, count - i);
-    const intptr_t lane = hn::FindFirstTrue(tag, (values == wanted || isnan(values)).m);
-    if (lane >= 0) return i + lane;
-  }
-  return 0;
-}
-
-void find_extreme(bool largest, const float* source, int64_t rows, int64_t stride, int64_t columns,
+template <class T>
+void find_extreme(bool largest, const T* source, int64_t rows, int64_t stride, int64_t columns,
                   int64_t* target) {
-  const float sign = largest ? 1 : -1;
   if (stride == 1) {
-    *target = find_in_run(source, rows, sign);
+    *target = find_in_run(largest, source, rows);
     return;
   }
+  using Index = typename Record<T>::Index;
+  // Flipping a float's sign, or all the bits of an integer, reverses the order.
+  const Vec<T> flip = splat(static_cast<T>(largest ? 0 : std::is_integral_v<T> ? -1 : -0.0));
   constexpr int64_t kVectors = 4;
-  for (int64_t column = 0; column < columns; column += kVectors * kLanes<float>) {
-    const int64_t width = HWY_MIN(columns - column, kVectors * kLanes<float>);
-    Record records[kVectors];
-    Floats place = 0;
-    for (int64_t row = 0; row < rows; ++row, place = place + 1) {
+  for (int64_t column = 0; column < columns; column += kVectors * kLanes<T>) {
+    const int64_t width = HWY_MIN(columns - column, kVectors * kLanes<T>);
+    Record<T> records[kVectors];
+    for (Index row = 0; row < rows; ++row) {
 #pragma GCC unroll 4
-      for (int64_t v = 0, i = 0; v < kVectors; ++v, i += kLanes<float>) {
+      for (int64_t v = 0, i = 0; v < kVectors; ++v, i += kLanes<T>) {
         if (i < width)
-          records[v].see(Floats(load(source + row * stride + column + i, width - i)) * sign, place);
+          records[v].see(hn::Xor(load(source + row * stride + column + i, width - i), flip),
+                         splat(row));
       }
     }
-    float found[kVectors * kLanes<float>];
+    Index found[kVectors * kLanes<T>];
 #pragma GCC unroll 4
-    for (int64_t v = 0; v < kVectors; ++v) store(records[v].index.v, found + v * kLanes<float>);
-    for (int64_t i = 0; i < width; ++i) target[column + i] = static_cast<int64_t>(found[i]);
+    for (int64_t v = 0; v < kVectors; ++v) store(records[v].index, found + v * kLanes<T>);
+    for (int64_t i = 0; i < width; ++i) target[column + i] = found[i];
   }
 }
 
-constexpr ReduceKernels kTable{reduce, find_extreme};
-RL_KERNEL_TABLE(kTable)
+template <class T>
+constexpr ReduceKernels<T> kKernels{reduce<T>, find_extreme<T>};
+RL_TYPED_KERNEL_TABLES(kKernels)
+RL_KERNEL_TABLE(kKernels<int64_t>)
 
 }  // namespace
 }  // namespace rushlight::cpu::HWY_NAMESPACE
@@ -189,6 +213,8 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace rushlight::cpu {
-RL_EXPORT_KERNELS(ReduceKernels, reduce_kernels)
-}
+RL_EXPORT_TYPED_KERNELS(ReduceKernels, reduce_kernels)
+template <>
+RL_EXPORT_KERNELS(ReduceKernels<int64_t>, reduce_kernels)
+}  // namespace rushlight::cpu
 #endif

@@ -1,7 +1,5 @@
 #include "rushlight/cpu/kernels/softmax.h"
 
-#include <algorithm>
-
 #include "rushlight/cpu/kernels/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -14,76 +12,121 @@ HWY_BEFORE_NAMESPACE();
 namespace rushlight::cpu::HWY_NAMESPACE {
 namespace {
 
-/// `each(step)` calls `step(offset, count)` for every vector. With kAcrossLanes the lanes are parts
-/// of one softmax; otherwise each lane is its own. A NaN spreads through the sum.
-template <bool kAcrossLanes, class Each>
-[[gnu::flatten]] HWY_INLINE void softmax(const float* source, float* target, bool logarithm,
-                                         const Each& each) {
+/// The lanes are parts of one softmax, which has one vector of each statistic.
+struct AlongRun {
+  static constexpr int64_t kSlots = 1;
+  SoftmaxBlock block;
+
+  /// Calls `step(offset, lanes, slot)` for every vector. The slot is that of its statistics.
+  template <class Step>
+  HWY_INLINE void each(const Step& step) const {
+    for_each_vector<float>(block.length, [&](int64_t i, int64_t count) { step(i, count, 0); });
+  }
+  HWY_INLINE int64_t slots() const { return 1; }
+  static HWY_INLINE Vec<float> largest(Vec<float> x) { return hn::MaxOfLanes(Tag<float>(), x); }
+  static HWY_INLINE Floats total(Floats x) { return sum_of_lanes(x); }
+};
+
+/// Each lane is its own softmax. Going row by row reads memory in order, whatever the stride.
+struct DownColumns {
+  static constexpr int64_t kSlots = SoftmaxBlock::kMostColumns / kLanes<float>;
+  SoftmaxBlock block;
+
+  template <class Step>
+  HWY_INLINE void each(const Step& step) const {
+    for (int64_t row = 0; row < block.length; ++row) {
+      for_each_vector<float>(block.columns, [&](int64_t i, int64_t count) {
+        step(row * block.stride + i, count, static_cast<uint64_t>(i) / kLanes<float>);
+      });
+    }
+  }
+  HWY_INLINE int64_t slots() const { return (block.columns + kLanes<float> - 1) / kLanes<float>; }
+  static HWY_INLINE Vec<float> largest(Vec<float> x) { return x; }
+  static HWY_INLINE Floats total(Floats x) { return x; }
+};
+
+/// Kahan's summation, for long rows.
+struct Sum {
+  HWY_INLINE void clear() { total = lost = splat(0.0F); }
+  HWY_INLINE void add(Floats value) {
+    const Floats term = value - lost, next = term + total;
+    lost = (next - total - term).v;
+    total = next.v;
+  }
+  Vec<float> total, lost;
+};
+
+/// A NaN spreads through the sum.
+template <class Walk>
+[[gnu::flatten]] HWY_NOINLINE void softmax(const Walk walk, const float* source, float* target) {
+  const bool logarithm = walk.block.logarithm;
   const auto value = [&](int64_t i, int64_t count) {
     return first_lanes(load(source + i, count), count, -kInfinity);
   };
-  Floats largest = -kInfinity;
-  each([&](int64_t i, int64_t count) { largest = hn::Max(largest.v, value(i, count).v); });
-  if constexpr (kAcrossLanes) largest = hn::MaxOfLanes(Tag<float>(), largest.v);
-
-  Floats total = 0, lost = 0;  // Kahan's summation, for long rows.
-  each([&](int64_t i, int64_t count) {
-    const Floats weight = exp(value(i, count) - largest), term = weight - lost, next = total + term;
-    lost = (next - total) - term;
-    total = next;
+  Vec<float> largest[Walk::kSlots] = {};
+  Sum sums[Walk::kSlots];
+  for (int64_t s = 0; s < walk.slots(); ++s) largest[s] = splat(-kInfinity), sums[s].clear();
+  walk.each([&](int64_t i, int64_t count, int64_t s) {
+    largest[s] = hn::Max(largest[s], value(i, count).v);
+  });
+  largest[0] = Walk::largest(largest[0]);
+  walk.each([&](int64_t i, int64_t count, int64_t s) {
+    const Floats weight = exp(value(i, count) - largest[s]);
+    sums[s].add(weight);
     if (!logarithm) store(weight.v, target + i, count);
   });
-  if constexpr (kAcrossLanes) total = sum_of_lanes(total);
-
+  for (int64_t s = 0; s < walk.slots(); ++s) {
+    const Floats total = Walk::total(sums[s].total);
+    sums[s].total = (logarithm ? log(total) : 1 / total).v;
+  }
   if (logarithm) {
-    const Floats shift = log(total);
-    each([&](int64_t i, int64_t count) {
-      store((load(source + i, count) - largest - shift).v, target + i, count);
+    walk.each([&](int64_t i, int64_t count, int64_t s) {
+      store((Floats(load(source + i, count)) - largest[s] - sums[s].total).v, target + i, count);
     });
   } else {
-    const Floats scale = 1 / total;
-    each([&](int64_t i, int64_t count) {
-      store((load(target + i, count) * scale).v, target + i, count);
+    walk.each([&](int64_t i, int64_t count, int64_t s) {
+      store(hn::Mul(load(target + i, count), sums[s].total), target + i, count);
     });
   }
 }
 
-void along_row(const float* source, float* target, int64_t length, bool logarithm) {
-  softmax<true>(source, target, logarithm,
-                [&](const auto& step) { for_each_vector<float>(length, step); });
-}
-
-void down_columns(const float* source, float* target, int64_t length, int64_t stride,
-                  int64_t columns, bool logarithm) {
-  for_each_vector<float>(columns, [&](int64_t column, int64_t count) {
-    softmax<false>(source + column, target + column, logarithm, [&](const auto& step) {
-      for (int64_t row = 0; row < length; ++row) step(row * stride, count);
-    });
-  });
-}
-
-void row_gradient(const float* grad, const float* output, float* target, int64_t length,
-                  bool logarithm) {
+template <class Walk>
+[[gnu::flatten]] HWY_NOINLINE void softmax_gradient(const Walk walk, const float* grad,
+                                                    const float* output, float* target) {
+  const bool logarithm = walk.block.logarithm;
   // Summed in blocks, so that a long row loses little to rounding.
   constexpr int64_t kBlock = 1024;
-  Floats total = 0;
-  for (int64_t start = 0; start < length; start += kBlock) {
-    Floats part = 0;
-    for_each_vector<float>(std::min(kBlock, length - start), [&](int64_t i, int64_t count) {
-      const Floats term = load(grad + start + i, count);
-      part = part + (logarithm ? term : term * load(output + start + i, count));
+  Vec<float> totals[Walk::kSlots] = {};
+  for (int64_t start = 0; start < walk.block.length; start += kBlock) {
+    Vec<float> parts[Walk::kSlots] = {};
+    Walk part = walk;
+    part.block.length = HWY_MIN(kBlock, walk.block.length - start);
+    part.each([&](int64_t i, int64_t count, int64_t s) {
+      i += start * walk.block.stride;
+      const Floats term = load(grad + i, count);
+      parts[s] = hn::Add(parts[s], (logarithm ? term : term * load(output + i, count)).v);
     });
-    total = total + part;
+    for (int64_t s = 0; s < walk.slots(); ++s) totals[s] = hn::Add(totals[s], parts[s]);
   }
-  total = sum_of_lanes(total);
-  for_each_vector<float>(length, [&](int64_t i, int64_t count) {
-    const Floats given = load(grad + i, count), value = load(output + i, count);
+  totals[0] = Walk::total(totals[0]).v;
+  walk.each([&](int64_t i, int64_t count, int64_t s) {
+    const Floats given = load(grad + i, count), value = load(output + i, count), total = totals[s];
     store((logarithm ? fma(exp(value), -total, given) : (given - total) * value).v, target + i,
           count);
   });
 }
 
-constexpr SoftmaxKernels kTable{along_row, down_columns, row_gradient};
+void forward(const SoftmaxBlock& block, const float* source, float* target) {
+  block.stride == 1 ? softmax(AlongRun{block}, source, target)
+                    : softmax(DownColumns{block}, source, target);
+}
+
+void gradient(const SoftmaxBlock& block, const float* grad, const float* output, float* target) {
+  block.stride == 1 ? softmax_gradient(AlongRun{block}, grad, output, target)
+                    : softmax_gradient(DownColumns{block}, grad, output, target);
+}
+
+constexpr SoftmaxKernels kTable{forward, gradient};
 RL_KERNEL_TABLE(kTable)
 
 }  // namespace

@@ -4,14 +4,20 @@
 
 namespace rushlight::cpu {
 
+/// Each of `columns` columns of `length` rows, which lie `stride` apart, is one softmax. A stride
+/// of 1 makes that a single run.
+struct SoftmaxBlock {
+  static constexpr int64_t kMostColumns = 256;
+
+  int64_t length, stride, columns;
+  bool logarithm;
+};
+
 struct SoftmaxKernels {
-  void (*along_row)(const float* source, float* target, int64_t length, bool logarithm);
-  /// Each of `columns` columns of `length` rows, which lie `stride` apart.
-  void (*down_columns)(const float* source, float* target, int64_t length, int64_t stride,
-                       int64_t columns, bool logarithm);
-  /// The gradient of `along_row`'s source, from its `output` and the gradient of that.
-  void (*row_gradient)(const float* grad, const float* output, float* target, int64_t length,
-                       bool logarithm);
+  void (*forward)(const SoftmaxBlock& block, const float* source, float* target);
+  /// The gradient of the source, from the `output` and the gradient of that.
+  void (*gradient)(const SoftmaxBlock& block, const float* grad, const float* output,
+                   float* target);
 };
 
 const SoftmaxKernels& softmax_kernels();

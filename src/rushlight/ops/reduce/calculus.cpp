@@ -3,6 +3,7 @@
 #include "rushlight/ops/common.h"
 #include "rushlight/ops/pointwise/compare.ops.h"
 #include "rushlight/ops/reduce/calculus.ops.h"
+#include "rushlight/ops/reduce/reduce.ops.h"
 #include "rushlight/ops/shape/join.ops.h"
 #include "rushlight/ops/shape/views.h"
 
@@ -72,6 +73,14 @@ std::vector<Tensor> slopes_by_steps(const Tensor& self, ArrayRef<double> spacing
   std::vector<Tensor> steps;
   for (const double step : spacing) steps.push_back(Tensor::number(step));
   return slopes(self, steps, dim, edge_order);
+}
+
+Tensor even_trapezoid(const Tensor& y, const Scalar& dx, int64_t dim) {
+  const auto step = dx.to<double>();
+  if (y.dtype() != compute_type(y.dtype()) || !y.is_floating() || y.size(dim) < 2)
+    return sum(doubled_areas(y, {}, dim), IntArray{dim}) * (step / 2);
+  // Every point counts in full, but for the two ends.
+  return sub(sum(y, IntArray{dim}), select(y, dim, 0) + select(y, dim, -1), 0.5) * step;
 }
 
 Tensor doubled_areas(const Tensor& y, const Tensor& x, int64_t dim) {

@@ -28,7 +28,7 @@ operators:
 
   - schema: trapezoid.dx(Tensor y, *, Scalar dx=1, int dim=-1) -> Tensor
     aliases: [trapz]
-    composite: sum(doubled_areas(y, {}, dim), IntArray{dim}) * (dx.to<double>() / 2)
+    composite: even_trapezoid
 
   - schema: cumulative_trapezoid(Tensor y, Tensor x, *, int dim=-1) -> Tensor
     doc: As `trapezoid`, up to each point after the first.

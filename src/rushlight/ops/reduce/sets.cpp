@@ -26,6 +26,24 @@ Tensor count_in_bins(const Tensor& bins, int64_t count) {
   return scatter_add_(new_zeros(bins, {count}), 0, bins, expand(new_ones(bins, {}), bins.sizes()));
 }
 
+/// As `unique`, for integers such as labels, which span few values and so need no sort. It gives
+/// nothing for others.
+std::vector<Tensor> unique_by_counting(const Tensor& input, bool return_inverse,
+                                       bool return_counts) {
+  const Tensor values = flatten(cast(input, DType::Int64));
+  const auto lowest = amin(values).item().to<int64_t>(),
+             highest = amax(values).item().to<int64_t>();
+  if (static_cast<uint64_t>(highest - lowest) > static_cast<uint64_t>(input.numel())) return {};
+  const Tensor bins = lowest == 0 ? values : values - lowest,
+               counts = count_in_bins(bins, highest - lowest + 1), occurs = ne(counts, 0),
+               used = flatten(_nonzero(occurs));
+  std::vector<Tensor> results{cast(used + lowest, input.dtype())};
+  if (return_inverse)
+    results.push_back(view(gather(cumsum(occurs, 0) - 1, 0, bins), input.sizes()));
+  if (return_counts) results.push_back(gather(counts, 0, used));
+  return results;
+}
+
 }  // namespace
 
 Tensor searchsorted_composite(const Tensor& sequence, const Tensor& values, bool out_int32,
@@ -105,6 +123,10 @@ std::vector<Tensor> unique_composite(const Tensor& self, std::optional<int64_t> 
     if (return_inverse) results.push_back(dim ? clone(none) : empty_like(self, DType::Int64));
     if (return_counts) results.push_back(none);
     return results;
+  }
+  if (!dim && !consecutive && !self.is_floating() && !self.is_cuda()) {
+    std::vector<Tensor> results = unique_by_counting(self, return_inverse, return_counts);
+    if (!results.empty()) return results;
   }
   const Tensor order = consecutive ? Tensor() : order_of_rows(reshape(items, {count, -1}));
   const Tensor sorted = consecutive ? items : index_select(items, 0, order);

@@ -24,44 +24,42 @@ Tensor guarded_root(const Tensor& total, const Power& power) {
   return where(is_zero, 0, power(where(is_zero, 1, total)));
 }
 
+/// Calls `visit(block, its offset)`, in parallel, over a contiguous tensor of these sizes.
+void for_each_softmax(IntArray sizes, int64_t dim, bool logarithm,
+                      FunctionRef<void(const cpu::SoftmaxBlock&, int64_t)> visit) {
+  constexpr int64_t kColumns = cpu::SoftmaxBlock::kMostColumns;
+  const int64_t length = sizes[dim], inner = product(sizes.subspan(dim + 1)),
+                blocks = ceil_div(inner, kColumns);
+  parallel_for(product(sizes.first(dim)) * blocks,
+               grain_for(4 * length * std::min(inner, kColumns)), [&](int64_t begin, int64_t end) {
+                 for (int64_t task = begin; task < end; ++task) {
+                   const int64_t column = task % blocks * kColumns;
+                   visit({length, inner, std::min(kColumns, inner - column), logarithm},
+                         task / blocks * length * inner + column);
+                 }
+               });
+}
+
 Tensor softmax_float32(const Tensor& input, int64_t dim, bool logarithm) {
-  const int64_t length = input.size(dim), inner = input.stride(dim),
-                outer = input.numel() / (length * inner);
-  constexpr int64_t kColumns = 256;
-  const int64_t blocks = ceil_div(inner, kColumns);
   Tensor result = Tensor::allocate(input.sizes(), DType::Float32);
   const Reader reader(input);
   const Writer writer(result);
-  const cpu::SoftmaxKernels& kernels = cpu::softmax_kernels();
-  parallel_for(outer * blocks, grain_for(4 * length * std::min(inner, kColumns)),
-               [&](int64_t begin, int64_t end) {
-                 for (int64_t task = begin; task < end; ++task) {
-                   const int64_t column = task % blocks * kColumns,
-                                 offset = task / blocks * length * inner + column;
-                   if (inner == 1) {
-                     kernels.along_row(reader.data<float>() + offset, writer.data<float>() + offset,
-                                       length, logarithm);
-                   } else {
-                     kernels.down_columns(reader.data<float>() + offset,
-                                          writer.data<float>() + offset, length, inner,
-                                          std::min(kColumns, inner - column), logarithm);
-                   }
-                 }
-               });
+  const auto forward = cpu::softmax_kernels().forward;
+  for_each_softmax(input.sizes(), dim, logarithm, [&](const auto& block, int64_t offset) {
+    forward(block, reader.data<float>() + offset, writer.data<float>() + offset);
+  });
   return result;
 }
 
-Tensor softmax_gradient_of_rows(const Tensor& grad, const Tensor& output, bool logarithm) {
-  const int64_t length = output.size(-1);
+Tensor softmax_gradient_float32(const Tensor& grad, const Tensor& output, int64_t dim,
+                                bool logarithm) {
   Tensor result = Tensor::allocate(output.sizes(), DType::Float32);
   const Reader grads(grad), outputs(output);
   const Writer writer(result);
-  const auto row_gradient = cpu::softmax_kernels().row_gradient;
-  parallel_for(output.numel() / length, grain_for(2 * length), [&](int64_t begin, int64_t end) {
-    for (int64_t offset = begin * length; offset < end * length; offset += length) {
-      row_gradient(grads.data<float>() + offset, outputs.data<float>() + offset,
-                   writer.data<float>() + offset, length, logarithm);
-    }
+  const auto gradient = cpu::softmax_kernels().gradient;
+  for_each_softmax(output.sizes(), dim, logarithm, [&](const auto& block, int64_t offset) {
+    gradient(block, grads.data<float>() + offset, outputs.data<float>() + offset,
+             writer.data<float>() + offset);
   });
   return result;
 }
@@ -182,15 +180,12 @@ Tensor softmax_kernel(const Tensor& self, int64_t dim, bool logarithm) {
     return view(cuda::softmax(view(contiguous(self), parts), logarithm), self.sizes());
   }
   const Tensor input = contiguous(widen(self));
-  if (input.dtype() == DType::Float32 && input.dim() > 0) {
-    return cast(softmax_float32(
-                    input.alias(input.sizes(), contiguous_strides(input.sizes()), input.offset()),
-                    dim, logarithm),
-                self.dtype());
-  }
-  const Tensor shifted = input - amax(input, IntArray{dim}, true), weights = exp(shifted),
+  if (input.dtype() == DType::Float32 && input.dim() > 0)
+    return cast(softmax_float32(input, dim, logarithm), self.dtype());
+  const Tensor shifted = input - amax(input, IntArray{dim}, true),
+               weights = logarithm ? exp(shifted) : exp_(shifted),
                total = sum(weights, IntArray{dim}, true);
-  return cast(logarithm ? shifted - log(total) : weights / total, self.dtype());
+  return cast(logarithm ? sub_(shifted, log(total)) : true_divide_(weights, total), self.dtype());
 }
 
 Tensor softmax_backward_kernel(const Tensor& grad, const Tensor& output, int64_t dim,
@@ -199,8 +194,8 @@ Tensor softmax_backward_kernel(const Tensor& grad, const Tensor& output, int64_t
   check_same_dtype(grad, "grad_output", output, "output");
   dim = wrap_dim(dim, output.dim());
   if (!output.is_cuda() && output.dtype() == DType::Float32 && output.numel() > 0 &&
-      dim == output.dim() - 1)
-    return softmax_gradient_of_rows(contiguous(grad), contiguous(output), logarithm);
+      output.dim() > 0)
+    return softmax_gradient_float32(contiguous(grad), contiguous(output), dim, logarithm);
   return logarithm ? addcmul(grad, exp(output), sum(grad, IntArray{dim}, true), -1)
                    : _scaled_difference(grad, sum(grad * output, IntArray{dim}, true), output);
 }
