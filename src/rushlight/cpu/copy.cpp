@@ -20,16 +20,60 @@ using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
 constexpr int64_t kLongRun = 32;
 
 template <class T>
-void fill(const ConvertKernels& kernels, T* target, int64_t count, T value) {
-  if constexpr (sizeof(T) == sizeof(uint32_t)) {
-    if (count >= kLongRun)
-      return kernels.fill(std::bit_cast<uint32_t>(value), reinterpret_cast<uint32_t*>(target),
-                          count);
+void fill_rows(const Plane target, const Plane source, int64_t rows, int64_t columns) {
+  const auto fill = convert_kernels().fill;
+  run_widely([=] {
+    for (int64_t row = 0; row < rows; ++row) {
+      T* const to = &target.element<T>(row, 0);
+      const T value = source.element<T>(row, 0);
+      if constexpr (std::is_same_v<T, uint32_t>) {
+        if (columns >= kLongRun) {
+          fill(value, to, columns);
+          continue;
+        }
+      }
+      std::fill_n(to, columns, value);
+    }
+  });
+}
+
+RowCopy row_copy(const Plane& target, const Plane& source, int64_t rows, int64_t columns) {
+  return {reinterpret_cast<const uint8_t*>(source.data),
+          source.row_stride,
+          reinterpret_cast<uint8_t*>(target.data),
+          target.row_stride,
+          rows,
+          columns};
+}
+
+/// For equal dtypes, as wide as T.
+template <class T>
+[[gnu::noinline]] void move_rows(const Plane target, const Plane source, int64_t rows,
+                                 int64_t columns) {
+  constexpr int64_t kSize = sizeof(T);
+  if (target.column_stride == kSize) {
+    if (source.column_stride == 0) return fill_rows<T>(target, source, rows, columns);
+    if (source.column_stride == kSize)
+      return convert_kernels().copy(row_copy(target, source, rows, columns * kSize));
+    if (source.column_stride == -kSize) {
+      if constexpr (std::is_same_v<T, uint32_t>) {
+        return convert_kernels().reverse(row_copy(target, source, rows, columns));
+      } else {
+        return run_widely([=] {
+          for (int64_t row = 0; row < rows; ++row) {
+            T* __restrict to = &target.element<T>(row, 0);
+            const T* __restrict from = &source.element<T>(row, 0);
+#pragma GCC ivdep
+            for (int64_t i = 0; i < columns; ++i) to[i] = from[-i];
+          }
+        });
+      }
+    }
   }
-  if constexpr (sizeof(T) == sizeof(uint64_t)) {
-    if (count >= kLongRun) return run_widely([=] { std::fill_n(target, count, value); });
+  for (int64_t row = 0; row < rows; ++row) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < columns; ++i) target.element<T>(row, i) = source.element<T>(row, i);
   }
-  std::fill_n(target, count, value);
 }
 
 /// The vector kernel for a pair of different types, or null.
@@ -46,81 +90,124 @@ ConvertVectors conversion(const ConvertKernels& kernels) {
 }
 
 template <class To, class From>
-[[gnu::noinline]] void copy_rows(const Plane target, const Plane source, int64_t rows,
-                                 int64_t columns) {
-  const auto convert = [](Stored<From> value) -> To {
-    if constexpr (std::is_same_v<From, bool>) value = value != 0 ? 1 : 0;
-    return element_cast<To>(value);
+[[gnu::noinline]] void convert_run(void* target, const void* source, int64_t count) {
+  auto* __restrict to = static_cast<To*>(target);
+  const auto* __restrict from = static_cast<const Stored<From>*>(source);
+  const auto convert_from = [=](int64_t first) {
+#pragma GCC ivdep
+    for (int64_t i = first; i < count; ++i) {
+      Stored<From> value = from[i];
+      if constexpr (std::is_same_v<From, bool>) value = value != 0 ? 1 : 0;
+      to[i] = element_cast<To>(value);
+    }
   };
-  const ConvertKernels& kernels = convert_kernels();
-  for (int64_t row = 0; row < rows; ++row) {
-    To* __restrict to = &target.element<To>(row, 0);
-    const Stored<From>* __restrict from = &source.element<Stored<From>>(row, 0);
-    if (target.column_stride == sizeof(To) && source.column_stride == 0) {
-      fill(kernels, to, columns, convert(*from));
-    } else if (target.column_stride == sizeof(To) && source.column_stride == sizeof(From)) {
-      if constexpr (std::is_same_v<To, float> && std::is_same_v<Stored<From>, uint8_t>) {
-        kernels.bytes_to_floats(from, std::numeric_limits<From>::max(), to, columns);
-      } else if constexpr (std::is_same_v<To, From>) {
-        kernels.copy(reinterpret_cast<const uint8_t*>(from), reinterpret_cast<uint8_t*>(to),
-                     columns * int64_t{sizeof(To)});
-      } else {
-        const ConvertVectors run = conversion<To, From>(kernels);
-        for (int64_t i = run ? run(from, to, columns) : 0; i < columns; ++i)
-          to[i] = convert(from[i]);
-      }
-    } else if (std::is_same_v<To, From> && target.column_stride == sizeof(To) &&
-               source.column_stride == -int64_t{sizeof(From)}) {
-      if constexpr (std::is_same_v<To, uint32_t>) {
-        kernels.reverse(from, to, columns);
-      } else {
-        for (int64_t i = 0; i < columns; ++i) to[i] = convert(from[-i]);
-      }
-    } else {
-      for (int64_t i = 0; i < columns; ++i)
-        target.element<To>(row, i) = convert(source.element<Stored<From>>(row, i));
+  if constexpr (std::is_same_v<To, float> && std::is_same_v<Stored<From>, uint8_t>) {
+    convert_kernels().bytes_to_floats(from, std::numeric_limits<From>::max(), to, count);
+  } else if (const ConvertVectors run = conversion<To, From>(convert_kernels())) {
+    convert_from(run(from, to, count));
+  } else {
+    run_widely([=] { convert_from(0); });
+  }
+}
+
+/// The rarer dtypes are converted only to and from one that holds all their values.
+constexpr DType gateway_of(DType dtype) {
+  return is_reduced_float(dtype)                         ? DType::Float32
+         : dtype == DType::Int8 || dtype == DType::Int16 ? DType::Int32
+                                                         : dtype;
+}
+
+using ConvertRun = void (*)(void* target, const void* source, int64_t count);
+
+/// Null for a pair of dtypes that takes several steps.
+ConvertRun direct_conversion(DType to, DType from) {
+  return visit_dtype(to, [&]<class To>(To) {
+    return visit_dtype(from, [&]<class From>(From) -> ConvertRun {
+      constexpr DType kTo = kDTypeOf<To>, kFrom = kDTypeOf<From>;
+      if constexpr (kTo != kFrom && (gateway_of(kTo) == kFrom || gateway_of(kFrom) == kTo ||
+                                     (gateway_of(kTo) == kTo && gateway_of(kFrom) == kFrom)))
+        return convert_run<To, From>;
+      return nullptr;
+    });
+  });
+}
+
+/// In two steps, block by block, through a buffer of the dtype `middle`.
+[[gnu::noinline]] void copy_through(DType middle, const Plane& target, const Plane& source,
+                                    int64_t rows, int64_t columns) {
+  constexpr int64_t kWidth = 1024, kBytes = kWidth * sizeof(double);
+  alignas(kAlignment) std::byte bytes[kBytes];
+  // A row that repeats one value needs only one element.
+  const bool repeats = source.column_stride == 0;
+  const int64_t size = element_size(middle), width = repeats ? columns : std::min(columns, kWidth),
+                stored = repeats ? 1 : width, height = kBytes / (stored * size);
+  const Plane buffer{bytes, stored * size, size, middle};
+  for (int64_t row = 0; row < rows; row += height) {
+    for (int64_t column = 0; column < columns; column += width) {
+      const int64_t down = std::min(height, rows - row), across = std::min(width, columns - column);
+      copy_plane(buffer, source.at(row, column), down, repeats ? 1 : across);
+      copy_plane(target.at(row, column), {bytes, buffer.row_stride, repeats ? 0 : size, middle},
+                 down, across);
     }
   }
 }
 
-bool try_transpose(const Plane& target, const Plane& source, int64_t rows, int64_t columns) {
-  constexpr int64_t kSize = sizeof(float);
-  if (element_size(target.dtype) != kSize || std::min(rows, columns) < 2 || rows * columns < 16)
-    return false;
-  const auto transpose = [&](int64_t source_stride, int64_t target_stride, int64_t height,
-                             int64_t width) {
-    channel_transform_kernels().transpose(&source.element<float>(0, 0), source_stride / kSize,
-                                          &target.element<float>(0, 0), target_stride / kSize,
-                                          height, width);
-    return true;
+void convert_rows(const Plane& target, const Plane& source, int64_t rows, int64_t columns) {
+  const auto is_gapped = [&](const Plane& plane) {
+    return columns > 1 && plane.column_stride != element_size(plane.dtype);
   };
-  if (target.column_stride == kSize && source.row_stride == kSize && source.column_stride > kSize) {
-    return transpose(source.column_stride, target.row_stride, columns, rows);
+  const ConvertRun convert = direct_conversion(target.dtype, source.dtype);
+  if (convert && !is_gapped(target) && !is_gapped(source)) {
+    for (int64_t row = 0; row < rows; ++row)
+      convert(target.at(row, 0).data, source.at(row, 0).data, columns);
+    return;
   }
-  return target.row_stride == kSize && source.column_stride == kSize &&
-         target.column_stride > kSize &&
-         transpose(source.row_stride, target.column_stride, rows, columns);
+  const DType middle = is_gapped(source) && source.column_stride != 0 ? source.dtype
+                       : is_gapped(source) || is_gapped(target)       ? target.dtype
+                       : gateway_of(source.dtype) != source.dtype     ? gateway_of(source.dtype)
+                                                                      : gateway_of(target.dtype);
+  copy_through(middle, target, source, rows, columns);
+}
+
+Plane turned(const Plane& plane) {
+  return {plane.data, plane.column_stride, plane.row_stride, plane.dtype};
+}
+
+/// If the source's elements follow each other along its rows, and the target's down its columns.
+bool try_transpose(const Plane& target, const Plane& source, int64_t rows, int64_t columns) {
+  const int64_t size = element_size(target.dtype);
+  if (source.column_stride != size || target.row_stride != size || target.column_stride <= size)
+    return false;
+  if (size == sizeof(float)) {
+    channel_transform_kernels().transpose(&source.element<float>(0, 0), source.row_stride / size,
+                                          &target.element<float>(0, 0), target.column_stride / size,
+                                          rows, columns);
+    return true;
+  }
+  const RowCopy copy = row_copy(turned(target), source, rows, columns);
+  return size == 1 ? convert_kernels().transpose_bytes(copy)
+                   : size == 2 && convert_kernels().transpose_pairs(copy);
 }
 
 }  // namespace
 
 void copy_plane(const Plane& target, const Plane& source, int64_t rows, int64_t columns) {
-  if (columns < 4 && rows > 4 * columns) {
-    const auto turned = [](const Plane& plane) {
-      return Plane{plane.data, plane.column_stride, plane.row_stride, plane.dtype};
-    };
+  if (rows <= 0 || columns <= 0) return;
+  const auto is_one_run = [&](const Plane& plane) {
+    return plane.row_stride == columns * plane.column_stride;
+  };
+  if (rows > 1 && is_one_run(target) && is_one_run(source))
+    return copy_plane(target, source, 1, rows * columns);
+  if (columns < 4 && rows > 4 * columns)
     return copy_plane(turned(target), turned(source), columns, rows);
-  }
-  if (target.dtype != source.dtype) {
-    visit_dtype(target.dtype, [&]<class To>(To) {
-      visit_dtype(source.dtype, [&]<class From>(From) {
-        if constexpr (!std::is_same_v<To, From>) copy_rows<To, From>(target, source, rows, columns);
-      });
-    });
-  } else if (!try_transpose(target, source, rows, columns)) {
-    visit_element_size(target.dtype,
-                       [&]<class T>(T) { copy_rows<T, T>(target, source, rows, columns); });
-  }
+  if (target.dtype != source.dtype) return convert_rows(target, source, rows, columns);
+  if (std::min(rows, columns) >= 2 && rows * columns >= 16 &&
+      (try_transpose(target, source, rows, columns) ||
+       (source.column_stride > source.row_stride &&
+        try_transpose(turned(target), turned(source), columns, rows))))
+    return;
+  visit_element_size(target.dtype,
+                     [&]<class T>(T) { move_rows<T>(target, source, rows, columns); });
 }
 
 void copy(const Tensor& target, const Tensor& source) {

@@ -8,36 +8,59 @@
 #include "rushlight/core/access.h"
 #include "rushlight/cpu/copy.h"
 #include "rushlight/cpu/scalar_math.h"
+#include "rushlight/cpu/wide_loops.h"
 
 namespace rushlight::cpu {
 namespace {
 
 /// Calls `move(value, indexed element)` over a tile whose operands are values, origins, positions.
-template <class T, class Move>
-void move_tile(const Tile& tile, int64_t stride, const Move& move) {
+/// It stops, and returns false, at the first position that `is_valid` refuses.
+template <class T, class Move, class IsValid>
+bool move_tile(const Tile& tile, int64_t stride, const Move& move, const IsValid is_valid) {
   const Plane values = tile.planes[0], origins = tile.planes[1], positions = tile.planes[2];
   const int64_t columns = tile.columns;
-  const bool whole_rows = positions.column_stride == 0 && values.column_stride == sizeof(T) &&
-                          origins.column_stride == sizeof(T);
+  const bool along_rows = values.column_stride == sizeof(T) && origins.column_stride == 0 &&
+                          positions.column_stride == sizeof(int64_t) && stride == 1;
   for (int64_t row = 0; row < tile.rows; ++row) {
-    const auto indexed = [&](int64_t column) {
-      return &origins.element<T>(row, column) + stride * positions.element<int64_t>(row, column);
-    };
-    if (whole_rows) {
-      T* __restrict own = &values.element<T>(row, 0);
-      T* __restrict other = indexed(0);
-      for (int64_t i = 0; i < columns; ++i) move(own[i], other[i]);
-    } else if (origins.column_stride == 0 && positions.column_stride == sizeof(int64_t)) {
+    if (along_rows) {
       T* const own = &values.element<T>(row, 0);
       T* const origin = &origins.element<T>(row, 0);
       const int64_t* const places = &positions.element<int64_t>(row, 0);
-      const int64_t step = values.column_stride / int64_t{sizeof(T)};
 #pragma GCC unroll 4
-      for (int64_t i = 0; i < columns; ++i) move(own[i * step], origin[stride * places[i]]);
-    } else {
-      for (int64_t i = 0; i < columns; ++i) move(values.element<T>(row, i), *indexed(i));
+      for (int64_t i = 0; i < columns; ++i) {
+        if (!is_valid(places[i])) return false;
+        move(own[i], origin[places[i]]);
+      }
+      continue;
+    }
+    for (int64_t i = 0; i < columns; ++i) {
+      const int64_t place = positions.element<int64_t>(row, i);
+      if (!is_valid(place)) return false;
+      move(values.element<T>(row, i), (&origins.element<T>(row, i))[stride * place]);
     }
   }
+  return true;
+}
+
+/// Whether each row of a tile has one position, and is dense on both sides.
+bool has_dense_rows(const Tile& tile) {
+  const int64_t size = element_size(tile.planes[0].dtype);
+  return tile.planes[2].column_stride == 0 && tile.planes[0].column_stride == size &&
+         tile.planes[1].column_stride == size;
+}
+
+/// As `move_tile`, for such rows, whose positions have been checked.
+template <class T, class Move>
+void move_dense_rows(const Tile& tile, int64_t stride, const Move& move) {
+  const Plane values = tile.planes[0], origins = tile.planes[1], positions = tile.planes[2];
+  run_widely([=, rows = tile.rows, columns = tile.columns] {
+    for (int64_t row = 0; row < rows; ++row) {
+      T* const own = &values.element<T>(row, 0);
+      T* const other = &origins.element<T>(row, 0) + stride * positions.element<int64_t>(row, 0);
+#pragma GCC ivdep
+      for (int64_t i = 0; i < columns; ++i) move(own[i], other[i]);
+    }
+  });
 }
 
 /// Whether each row of a tile has one position, and is long enough to repay a call.
@@ -103,41 +126,19 @@ void scatter_tiles(const IndexedElements& target, const Tensor& values,
   parallel_for(count, grain, [&](int64_t begin, int64_t end) { run_part(begin, end, body); });
 }
 
-bool run_is_below(const std::byte* positions, int64_t count, int64_t step, int64_t size) {
-  const auto* values = reinterpret_cast<const uint64_t*>(positions);
-  uint64_t signs = 0;
-  if (step == 1) {
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < count; ++i) signs |= values[i] | (size - 1 - values[i]);
-  } else {
-    for (int64_t i = 0; i < (step == 0 ? 1 : count); ++i)
-      signs |= values[i * step] | (size - 1 - values[i * step]);
+/// Positions are checked as they are used, and so read once.
+bool gather_tile(const Tile& tile, int64_t stride, uint64_t size) {
+  const auto is_valid = [size](int64_t place) { return static_cast<uint64_t>(place) < size; };
+  const bool moves_rows = has_long_rows(tile) || has_dense_rows(tile);
+  for (int64_t row = 0; moves_rows && row < tile.rows; ++row) {
+    if (!is_valid(tile.planes[2].element<int64_t>(row, 0))) return false;
   }
-  return signs >> 63 == 0;
-}
-
-/// With a `size`, each tile's positions are checked just before they are used, and so read once.
-bool gather_tiles(const Tensor& result, const IndexedElements& source,
-                  std::optional<int64_t> size) {
-  const Reader origins(source.origins), positions(source.positions);
-  const Writer writer(result, Writer::kOverwrite);
-  StridedLoop loop(result.sizes());
-  loop.add(writer.data(), result);
-  loop.add(origins.data(), source.origins);
-  loop.add(positions.data(), source.positions);
-  std::atomic<bool> holds = true;
-  loop.run([&](const Tile& tile) {
-    const Plane& places = tile.planes[2];
-    for (int64_t row = 0; size && row < (places.row_stride == 0 ? 1 : tile.rows); ++row) {
-      if (run_is_below(places.at(row, 0).data, tile.columns, places.column_stride / 8, *size))
-        continue;
-      holds = false;
-      return;
-    }
-    if (has_long_rows(tile)) return copy_rows(tile, source.stride, false);
-    visit_element_size(result.dtype(), [&]<class T>(T) {
-      move_tile<T>(tile, source.stride, [](T& value, const T& element) { value = element; });
-    });
+  bool holds = true;
+  visit_element_size(tile.planes[0].dtype, [&]<class T>(T) {
+    const auto move = [](T& value, const T& element) { value = element; };
+    if (has_long_rows(tile)) return copy_rows(tile, stride, false);
+    if (moves_rows) return move_dense_rows<T>(tile, stride, move);
+    holds = move_tile<T>(tile, stride, move, is_valid);
   });
   return holds;
 }
@@ -148,17 +149,33 @@ bool all_below(const Tensor& positions, int64_t size) {
   const Reader reader(positions);
   std::atomic<bool> holds = true;
   parallel_for(positions.numel(), kElementsPerTask, [&](int64_t begin, int64_t end) {
-    if (!run_is_below(reader.data() + begin * sizeof(int64_t), end - begin, 1, size)) holds = false;
+    const auto* values = reader.data<uint64_t>();
+    run_widely([=, &holds] {
+      uint64_t signs = 0;
+#pragma GCC unroll 4
+      for (int64_t i = begin; i < end; ++i) signs |= values[i] | (size - 1 - values[i]);
+      if (signs >> 63 != 0) holds = false;
+    });
   });
   return holds;
 }
 
 void gather(const Tensor& result, const IndexedElements& source) {
-  gather_tiles(result, source, {});
+  try_gather(result, source, INT64_MAX);
 }
 
 bool try_gather(const Tensor& result, const IndexedElements& source, int64_t size) {
-  return gather_tiles(result, source, size);
+  const Reader origins(source.origins), positions(source.positions);
+  const Writer writer(result, Writer::kOverwrite);
+  StridedLoop loop(result.sizes());
+  loop.add(writer.data(), result);
+  loop.add(origins.data(), source.origins);
+  loop.add(positions.data(), source.positions);
+  std::atomic<bool> holds = true;
+  loop.run([&](const Tile& tile) {
+    if (!gather_tile(tile, source.stride, size)) holds = false;
+  });
+  return holds;
 }
 
 void scatter(const IndexedElements& target, const Tensor& values,
@@ -166,7 +183,10 @@ void scatter(const IndexedElements& target, const Tensor& values,
   const auto run = [&]<class T>(T, const auto& move) {
     scatter_tiles(target, values, [&](const Tile& tile) {
       if (!reduction && has_long_rows(tile)) return copy_rows(tile, target.stride, true);
-      move_tile<T>(tile, target.stride, move);
+      if constexpr (std::is_arithmetic_v<T>) {
+        if (has_dense_rows(tile)) return move_dense_rows<T>(tile, target.stride, move);
+      }
+      move_tile<T>(tile, target.stride, move, [](int64_t) { return true; });
     });
   };
   if (reduction == Reduction::Sum) {
@@ -175,11 +195,16 @@ void scatter(const IndexedElements& target, const Tensor& values,
     });
   } else if (reduction) {
     const auto combine = [&]<class T>(T) {
-      run(T(), [kind = *reduction](const T& value, T& element) {
-        element = kind == Reduction::Product   ? element * value
-                  : kind == Reduction::Maximum ? scalar::maximum(element, value)
-                                               : scalar::minimum(element, value);
-      });
+      if (reduction == Reduction::Product)
+        return run(T(), [](const T& value, T& element) { element *= value; });
+      // In this form an extreme is one instruction, and no branch that depends on the order.
+      const auto keep = [&](const auto beats) {
+        run(T(), [=](const T& value, T& element) {
+          const T old = element, winner = beats(old, value) ? old : value;
+          if (!scalar::isnan(old)) element = winner;
+        });
+      };
+      reduction == Reduction::Maximum ? keep(std::greater()) : keep(std::less());
     };
     values.is_floating() ? visit_float(values.dtype(), combine) : combine(int64_t());
   } else {

@@ -6,7 +6,7 @@
 namespace rushlight::cpu {
 namespace {
 
-constexpr int64_t kTransposedTileSide = 128;
+constexpr int64_t kTransposedTileSide = 128, kSmallTile = 256;
 
 }  // namespace
 
@@ -53,6 +53,14 @@ bool StridedLoop::pair_transposed_dimension() {
   return false;
 }
 
+void StridedLoop::lengthen_small_tiles() {
+  if (dimensions_.size() < 3 || dimensions_[0].size * dimensions_[1].size >= kSmallTile ||
+      dimensions_[2].size < 2 * dimensions_[1].size)
+    return;
+  std::swap(dimensions_[1], dimensions_[2]);
+  inner_dimensions_ = 3;
+}
+
 void StridedLoop::run(FunctionRef<void(const Tile&)> body) {
   if (numel_ == 0) return;
   for (size_t d = 1; d < dimensions_.size(); ++d) {
@@ -62,9 +70,15 @@ void StridedLoop::run(FunctionRef<void(const Tile&)> body) {
   }
   merge_dimensions();
   int64_t widest = kElementsPerTask;
-  if (pair_transposed_dimension()) widest /= std::min(dimensions_[1].size, kTransposedTileSide);
+  if (pair_transposed_dimension()) {
+    widest /= std::min(dimensions_[1].size, kTransposedTileSide);
+  } else {
+    lengthen_small_tiles();
+  }
   const int64_t columns = std::min(dimensions_[0].size, widest / 16 * 16);
-  run_tiles(std::min(dimensions_[1].size, kElementsPerTask / columns), columns, true, body);
+  // Tiles whose rows alternate in memory stay in the cache together.
+  const int64_t elements = inner_dimensions_ > 2 ? 4 * kSmallTile : kElementsPerTask;
+  run_tiles(std::min(dimensions_[1].size, elements / columns), columns, true, body);
 }
 
 void StridedLoop::run_in_order(FunctionRef<void(const Tile&)> body) {
@@ -84,20 +98,23 @@ void StridedLoop::run_tiles(int64_t rows, int64_t columns, bool threaded,
       count, threaded ? grain_for(rows * columns) : count, [&](int64_t begin, int64_t end) {
         Tile tile;
         for (int64_t index = begin; index < end; ++index) {
-          const int64_t column = index % tiles_across * columns;
-          const int64_t row = index / tiles_across % tiles_down * rows;
-          tile.rows = std::min(rows, down.size - row);
-          tile.columns = std::min(columns, across.size - column);
+          std::array<int64_t, kMaxOperands> offsets{};
+          int64_t rest = index;
+          const auto step = [&](const Dimension& dimension, int64_t places, int64_t length) {
+            if (places == 1) return length;
+            const int64_t first = rest % places * length;
+            rest /= places;
+            for (size_t i = 0; i < operands_; ++i) offsets[i] += first * dimension.strides[i];
+            return std::min(length, dimension.size - first);
+          };
+          tile.columns = step(across, tiles_across, columns);
+          size_t d = 2;
+          for (; d < inner_dimensions_; ++d) step(dimensions_[d], dimensions_[d].size, 1);
+          tile.rows = step(down, tiles_down, rows);
+          for (; rest > 0; ++d) step(dimensions_[d], dimensions_[d].size, 1);
           for (size_t i = 0; i < operands_; ++i) {
-            tile.planes[i] =
-                Plane{origins_[i].data, down.strides[i], across.strides[i], origins_[i].dtype}.at(
-                    row, column);
-          }
-          int64_t outer = index / (tiles_across * tiles_down);
-          for (size_t d = 2; outer > 0; outer /= dimensions_[d++].size) {
-            const int64_t position = outer % dimensions_[d].size;
-            for (size_t i = 0; i < operands_; ++i)
-              tile.planes[i].data += position * dimensions_[d].strides[i];
+            tile.planes[i] = {origins_[i].data + offsets[i], down.strides[i], across.strides[i],
+                              origins_[i].dtype};
           }
           body(tile);
         }

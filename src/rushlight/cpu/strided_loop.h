@@ -58,6 +58,8 @@ class StridedLoop {
   void merge_dimensions();
   /// Makes a dimension along which another operand is contiguous the rows. False if there is none.
   bool pair_transposed_dimension();
+  /// Makes the third dimension the rows, if the first two are too short to repay a tile.
+  void lengthen_small_tiles();
   void run_tiles(int64_t rows, int64_t columns, bool threaded,
                  FunctionRef<void(const Tile&)> body) const;
 
@@ -65,6 +67,7 @@ class StridedLoop {
   std::array<Plane, kMaxOperands> origins_;
   size_t operands_ = 0;
   int64_t numel_;
+  size_t inner_dimensions_ = 2;  // So many run faster than the tiles down the rows.
 };
 
 }  // namespace rushlight::cpu

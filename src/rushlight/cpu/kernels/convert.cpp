@@ -30,23 +30,121 @@ void bytes_to_floats(const uint8_t* source, uint8_t highest, float* target, int6
   for (; i < count; ++i) target[i] = HWY_MIN(source[i], highest);
 }
 
-void copy(const uint8_t* source, uint8_t* target, int64_t count) {
-  constexpr int64_t kStep = kLanes<uint8_t>;
-  if (count < kStep) return static_cast<void>(__builtin_memcpy(target, source, count));
-  // The first and the last vector overlap the others, whose stores are aligned.
-  store(load(source), target);
-  int64_t i = kStep - static_cast<int64_t>(reinterpret_cast<uintptr_t>(target) % kStep);
-#pragma GCC unroll 4
-  for (; i + kStep <= count; i += kStep) store(load(source + i), target + i);
-  store(load(source + count - kStep), target + count - kStep);
+/// Calls `step(offset)` for runs of `kWidth` that cover at least as many elements. The last two may
+/// overlap.
+template <int64_t kWidth, class Step>
+[[gnu::flatten]] HWY_INLINE void for_each_overlapping(int64_t count, const Step& step) {
+  for (int64_t i = 0; i < count - kWidth; i += kWidth) step(i);
+  step(count - kWidth);
 }
 
-void reverse(const uint32_t* source, uint32_t* target, int64_t count) {
+template <class Row>
+[[gnu::flatten]] HWY_INLINE void for_each_row(const RowCopy copy, const Row& row) {
+  for (int64_t i = 0; i < copy.rows; ++i)
+    row(copy.source + i * copy.source_stride, copy.target + i * copy.target_stride);
+}
+
+template <int64_t kWidth = kLanes<uint8_t>>
+HWY_INLINE void copy_short_rows(const RowCopy& copy) {
+  const int64_t count = copy.columns;
+  if constexpr (kWidth > 1) {
+    if (count < kWidth) return copy_short_rows<kWidth / 2>(copy);
+  }
+  for_each_row(copy, [=](const uint8_t* source, uint8_t* target) {
+    const hn::CappedTag<uint8_t, kWidth> tag;
+    for_each_overlapping<kWidth>(
+        count, [&](int64_t i) { hn::StoreU(hn::LoadU(tag, source + i), tag, target + i); });
+  });
+}
+
+void copy(const RowCopy& copy) {
+  constexpr int64_t kStep = kLanes<uint8_t>;
+  const int64_t count = copy.columns;
+  if (count < 8 * kStep) return copy_short_rows(copy);
+  for_each_row(copy, [=](const uint8_t* source, uint8_t* target) {
+    // The first and the last vector overlap the others, whose stores are aligned.
+    store(load(source), target);
+    int64_t i = kStep - static_cast<int64_t>(reinterpret_cast<uintptr_t>(target) % kStep);
+#pragma GCC unroll 4
+    for (; i + kStep <= count; i += kStep) store(load(source + i), target + i);
+    store(load(source + count - kStep), target + count - kStep);
+  });
+}
+
+void reverse(const RowCopy& copy) {
   constexpr int64_t kStep = kLanes<uint32_t>;
-  int64_t i = 0;
-  for (; i + kStep <= count; i += kStep)
-    store(hn::Reverse(Tag<uint32_t>(), load(source - i - (kStep - 1))), target + i);
-  for (; i < count; ++i) target[i] = source[-i];
+  for_each_row(copy, [count = copy.columns](const uint8_t* from, uint8_t* to) {
+    const auto* source = reinterpret_cast<const uint32_t*>(from);
+    auto* target = reinterpret_cast<uint32_t*>(to);
+    if (count < kStep) {
+      for (int64_t i = 0; i < count; ++i) target[i] = source[-i];
+      return;
+    }
+    for_each_overlapping<kStep>(count, [&](int64_t i) {
+      store(hn::Reverse(Tag<uint32_t>(), load(source - i - (kStep - 1))), target + i);
+    });
+  });
+}
+
+/// In squares of one 128-bit vector a row. Each round shuffles the two halves into each other.
+template <class T>
+bool transpose_squares(const RowCopy& given) {
+  const RowCopy copy = given;
+  const hn::Full128<T> tag;
+  constexpr int64_t kSide = 16 / sizeof(T);
+  if (copy.rows < kSide || copy.columns < kSide) return false;
+  for_each_overlapping<kSide>(copy.rows, [&](int64_t row) {
+    for (int64_t next = 0; next < copy.columns; next += kSide) {
+      const int64_t column = HWY_MIN(next, copy.columns - kSide);
+      const auto each = [&](const auto& step) {
+#pragma GCC unroll 16
+        for (int64_t i = 0; i < kSide; ++i) step(i);
+      };
+      hn::Vec<decltype(tag)> lines[kSide], mixed[kSide];
+      each([&](int64_t i) {
+        const uint8_t* line = copy.source + (row + i) * copy.source_stride;
+        lines[i] = hn::LoadU(tag, reinterpret_cast<const T*>(line) + column);
+      });
+      for (int64_t span = 1; span < kSide; span *= 2) {
+        each([&](int64_t i) {
+          const auto first = lines[i / 2], second = lines[(i + kSide) / 2];
+          mixed[i] = i % 2 == 0 ? hn::InterleaveLower(tag, first, second)
+                                : hn::InterleaveUpper(tag, first, second);
+        });
+        each([&](int64_t i) { lines[i] = mixed[i]; });
+      }
+      each([&](int64_t i) {
+        uint8_t* line = copy.target + (column + i) * copy.target_stride;
+        hn::StoreU(lines[i], tag, reinterpret_cast<T*>(line) + row);
+      });
+    }
+  });
+  return true;
+}
+
+/// Three planes to or from the pixels of a photograph, or else squares.
+bool transpose_bytes(const RowCopy& given) {
+  const RowCopy copy = given;
+  const hn::Full128<uint8_t> tag;
+  if (copy.rows == 3 && copy.target_stride == 3 && copy.columns >= 16) {
+    for_each_overlapping<16>(copy.columns, [&](int64_t i) {
+      const auto plane = [&](int64_t c) {
+        return hn::LoadU(tag, copy.source + c * copy.source_stride + i);
+      };
+      hn::StoreInterleaved3(plane(0), plane(1), plane(2), tag, copy.target + 3 * i);
+    });
+  } else if (copy.columns == 3 && copy.source_stride == 3 && copy.rows >= 16) {
+    for_each_overlapping<16>(copy.rows, [&](int64_t i) {
+      hn::Vec<decltype(tag)> red, green, blue;
+      hn::LoadInterleaved3(tag, copy.source + 3 * i, red, green, blue);
+      hn::StoreU(red, tag, copy.target + i);
+      hn::StoreU(green, tag, copy.target + copy.target_stride + i);
+      hn::StoreU(blue, tag, copy.target + 2 * copy.target_stride + i);
+    });
+  } else {
+    return transpose_squares<uint8_t>(copy);
+  }
+  return true;
 }
 
 /// `convert(tag, vector)` gives as many lanes of `To` as the wider of the two types has.
@@ -94,6 +192,8 @@ constexpr ConvertKernels kTable{fill,
                                 bytes_to_floats,
                                 copy,
                                 reverse,
+                                transpose_bytes,
+                                transpose_squares<uint16_t>,
                                 convert<float, hwy::float16_t>,
                                 convert<hwy::float16_t, float>,
                                 convert<float, hwy::bfloat16_t>,

@@ -174,19 +174,29 @@ template <class T>
           const hn::CappedTag<T, 1> one;
           T* planes[kMaxPlanes];
           each([&](int i) { planes[i] = image.data + (c + i) * image.stride; });
-          for (int64_t point = 0; point < count; ++point) {
-            hn::Vec<decltype(one)> value[kMaxPlanes];
+          const T* rows[kMaxPlanes];
+          each([&](int i) { rows[i] = values.data + (c + i) * values.stride + first; });
+          hn::Vec<decltype(one)> value[kMaxPlanes];
+          const auto add = [&](int64_t pixel, hn::Vec<decltype(one)> weight) {
+            // Planes often lie whole pages apart, and a load then waits for the store before it.
+            hn::Vec<decltype(one)> sums[kMaxPlanes];
             each([&](int i) {
-              value[i] = hn::LoadU(one, values.data + (c + i) * values.stride + first + point);
+              sums[i] = hn::MulAdd(value[i], weight, hn::LoadU(one, planes[i] + pixel));
             });
+            each([&](int i) { hn::StoreU(sums[i], one, planes[i] + pixel); });
+          };
+          if (taps.corners == 1) {  // The nearest pixels all have one weight.
+            const auto weight = hn::LoadU(one, taps.weights[0][0]);
+            for (int64_t point = 0; point < count; ++point) {
+              each([&](int i) { value[i] = hn::LoadU(one, rows[i] + point); });
+              if (HWY_LIKELY(taps.pixels[0][point] >= 0)) add(taps.pixels[0][point], weight);
+            }
+            return;
+          }
+          for (int64_t point = 0; point < count; ++point) {
+            each([&](int i) { value[i] = hn::LoadU(one, rows[i] + point); });
             for_each_corner(taps, point, [&](int corner, int64_t pixel) {
-              const auto weight = hn::LoadU(one, taps.weights[0][corner] + point);
-              // Planes often lie whole pages apart, and a load then waits for the store before it.
-              hn::Vec<decltype(one)> sums[kMaxPlanes];
-              each([&](int i) {
-                sums[i] = hn::MulAdd(value[i], weight, hn::LoadU(one, planes[i] + pixel));
-              });
-              each([&](int i) { hn::StoreU(sums[i], one, planes[i] + pixel); });
+              add(pixel, hn::LoadU(one, taps.weights[0][corner] + point));
             });
           }
         });

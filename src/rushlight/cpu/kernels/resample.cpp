@@ -223,8 +223,9 @@ template <class T>
   for_each_row(block, [&](const TargetRow<T>& row) {
     T* to = target + row.offset;
     if (row.count == 0) {
-      for (int64_t x = span.begin; x < span.end; ++x) {
-        for_each_vector<T>(span.channels, [&](int64_t c, int64_t lanes) {
+      const int64_t run = span.channels == span.pixel_stride ? span.end - span.begin : 1;
+      for (int64_t x = span.begin; x < span.end; x += run) {
+        for_each_vector<T>(run * span.channels, [&](int64_t c, int64_t lanes) {
           store(splat(fill), to + x * span.pixel_stride + c, lanes);
         });
       }

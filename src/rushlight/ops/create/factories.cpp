@@ -2,19 +2,30 @@
 
 #include "rushlight/base/thread_pool.h"
 #include "rushlight/core/access.h"
+#include "rushlight/cpu/copy.h"
+#include "rushlight/cpu/wide_loops.h"
 #include "rushlight/cuda/map.h"
 #include "rushlight/ops/common.h"
 
 namespace rushlight {
 namespace {
 
-template <class Element>
+/// Fills a vector with `element(index)`. The index and the element are both of type T.
+template <class T, class Element>
 Tensor tabulate(const Tensor& result, const Element& element) {
   const Writer writer(result);
+  const cpu::Plane target{writer.data(), 0, result.element_size(), result.dtype()};
   parallel_for(result.numel(), kElementsPerTask, [&](int64_t begin, int64_t end) {
-    visit_dtype(result.dtype(), [&]<class T>(T) {
-      for (int64_t i = begin; i < end; ++i) writer.data<T>()[i] = element_cast<T>(element(i));
-    });
+    constexpr int kBlock = 512;
+    T values[kBlock];
+    for (; begin < end; begin += kBlock) {
+      const auto count = static_cast<int>(std::min<int64_t>(kBlock, end - begin));
+      cpu::run_widely([=, &values] {
+        for (int i = 0; i < count; ++i) values[i] = element(static_cast<T>(begin) + i);
+      });
+      cpu::copy_plane(target.at(0, begin),
+                      {reinterpret_cast<std::byte*>(values), 0, sizeof(T), kDTypeOf<T>}, 1, count);
+    }
   });
   return result;
 }
@@ -47,9 +58,8 @@ Tensor arange_kernel(const Scalar& start, const Scalar& end, const Scalar& step,
     return result;
   }
   const auto sequence = [&]<class T>(T) {
-    return tabulate(result, [base = start.to<T>(), stride = step.to<T>()](int64_t i) {
-      return base + static_cast<T>(i) * stride;
-    });
+    return tabulate<T>(
+        result, [base = start.to<T>(), stride = step.to<T>()](T i) { return base + i * stride; });
   };
   return is_real ? sequence(double()) : sequence(int64_t());
 }
@@ -69,9 +79,8 @@ Tensor linspace_kernel(const Scalar& start, const Scalar& end, int64_t steps,
               {{nullptr, first}, {nullptr, last}, {nullptr, step}, {nullptr, steps}});
     return result;
   }
-  return tabulate(result, [=](int64_t i) {
-    return 2 * i < steps ? first + static_cast<double>(i) * step
-                         : last - static_cast<double>(steps - 1 - i) * step;
+  return tabulate<double>(result, [=, count = static_cast<double>(steps)](double i) {
+    return 2 * i < count ? first + i * step : last - (count - 1 - i) * step;
   });
 }
 

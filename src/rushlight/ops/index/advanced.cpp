@@ -69,7 +69,8 @@ cpu::IndexedElements indexed_elements(const Tensor& tensor, TensorList given) {
     strides.insert(place++, 0);
   }
   checked_numel(sizes);
-  return {tensor.alias(sizes, strides, tensor.offset()), offsets, 1, tensor.is_dense()};
+  return {tensor.alias(sizes, strides, tensor.offset()), offsets, 1, tensor.is_dense(),
+          tensor.is_dense() ? tensor.numel() : 0};
 }
 
 }  // namespace

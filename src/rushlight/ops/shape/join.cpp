@@ -1,5 +1,7 @@
 #include "rushlight/ops/shape/join.h"
 
+#include "rushlight/base/integer.h"
+#include "rushlight/cpu/copy.h"
 #include "rushlight/cpu/pixel_loop.h"
 #include "rushlight/ops/common.h"
 #include "rushlight/ops/create/copy.h"
@@ -39,6 +41,45 @@ void join_channels(const Tensor& result, TensorList tensors) {
       });
 }
 
+/// Joins contiguous tensors into a contiguous one, in one parallel region. Each is a matrix whose
+/// rows run over the dimensions before `dim`.
+void join_rows(const Tensor& result, TensorList tensors, int64_t dim) {
+  struct Part {
+    Reader reader;
+    DType dtype;
+    int64_t first, width;  // Among the result's columns.
+  };
+  const int64_t rows = product(result.sizes().first(dim)), columns = result.numel() / rows;
+  std::vector<Part> parts;
+  parts.reserve(tensors.size());
+  for (int64_t first = 0; const Tensor& tensor : tensors) {
+    if (tensor.numel() == 0) continue;
+    parts.push_back({Reader(tensor), tensor.dtype(), first, tensor.numel() / rows});
+    first += parts.back().width;
+  }
+  const Writer writer(result);
+  const int64_t size = result.element_size();
+  const cpu::Plane target{writer.data(), columns * size, size, result.dtype()};
+  // In blocks, so that each part finds the rows that it writes to in cache.
+  const int64_t width = std::min(columns, kElementsPerTask), across = ceil_div(columns, width),
+                height = grain_for(4 * width);
+  parallel_for(
+      ceil_div(rows, height) * across, grain_for(height * width), [&](int64_t begin, int64_t end) {
+        for (int64_t block = begin; block < end; ++block) {
+          const int64_t row = block / across * height, left = block % across * width;
+          for (auto part = std::ranges::upper_bound(parts, left, {}, &Part::first) - 1;
+               part != parts.end() && part->first < left + width; ++part) {
+            const int64_t from = std::max(left, part->first), step = element_size(part->dtype);
+            const cpu::Plane source{const_cast<std::byte*>(part->reader.data()), part->width * step,
+                                    step, part->dtype};
+            cpu::copy_plane(target.at(row, from), source.at(row, from - part->first),
+                            std::min(height, rows - row),
+                            std::min(left + width, part->first + part->width) - from);
+          }
+        }
+      });
+}
+
 }  // namespace
 
 Tensor cat_kernel(TensorList tensors, int64_t dim) {
@@ -51,7 +92,7 @@ Tensor cat_kernel(TensorList tensors, int64_t dim) {
   DType dtype = model.dtype();
   MemoryFormat format = model.suggest_memory_format();
   int64_t length = 0;
-  bool any_pending = false;
+  bool any_pending = false, are_rows = !model.is_cuda();
   for (const Tensor& tensor : tensors) {
     dtype = promote_types(dtype, tensor.dtype());
     if (tensor.suggest_memory_format() != format) format = MemoryFormat::Contiguous;
@@ -64,6 +105,7 @@ Tensor cat_kernel(TensorList tensors, int64_t dim) {
     RL_CHECK(!__builtin_add_overflow(length, sizes[dim], &length),
              "the result has too many elements");
     any_pending |= bool(whole_form(tensor));
+    are_rows &= tensor.is_contiguous() && !tensor.is_pending();
   }
   sizes[dim] = length;
 
@@ -72,6 +114,8 @@ Tensor cat_kernel(TensorList tensors, int64_t dim) {
                                : Tensor::allocate(sizes, dtype, format, model.device());
   if (stays_hidden && dim == 1) {
     join_channels(result, tensors);
+  } else if (are_rows && result.is_contiguous() && result.numel() > 0) {
+    join_rows(result, tensors, dim);
   } else {
     int64_t offset = 0;
     for (const Tensor& tensor : tensors) {
@@ -99,13 +143,21 @@ std::vector<Tensor> cat_gradient(const Tensor& grad, TensorList inputs, int64_t 
 
 Tensor stack_composite(TensorList tensors, int64_t dim) {
   RL_CHECK(!tensors.empty(), "expected a non-empty list of Tensors");
-  std::vector<Tensor> raised;
+  const Tensor& model = tensors[0];
   for (const Tensor& tensor : tensors) {
-    RL_CHECK(tensor.sizes() == tensors[0].sizes(),
+    RL_CHECK(tensor.sizes() == model.sizes(),
              "each tensor must have the same shape, but tensor 0 is {} and tensor {} is {}",
-             tensors[0].sizes(), raised.size(), tensor.sizes());
-    raised.push_back(unsqueeze(tensor, dim));
+             model.sizes(), &tensor - tensors.data(), tensor.sizes());
   }
+  dim = wrap_dim(dim, model.dim() + 1);
+  if (dim < model.dim() && model.suggest_memory_format() == MemoryFormat::Contiguous) {
+    // One view of the result costs less than one of each tensor.
+    Shape sizes = to_shape(model.sizes());
+    sizes.insert(dim, std::ssize(tensors));
+    return view(cat(tensors, dim), sizes);
+  }
+  std::vector<Tensor> raised;
+  for (const Tensor& tensor : tensors) raised.push_back(unsqueeze(tensor, dim));
   return cat(raised, dim);
 }
 

@@ -47,7 +47,10 @@ Tensor copy_triangles(const Tensor& matrices, int64_t offset, bool upper) {
 
 Tensor triangle(const Tensor& matrices, int64_t offset, bool upper) {
   check_rank(matrices, "input", 2, kMaxDims);
-  if (!matrices.is_cuda()) return copy_triangles(contiguous(matrices), offset, upper);
+  // A stack of short float32 rows is quicker through a mask than with two calls a row.
+  const bool is_stack = matrices.dtype() == DType::Float32 && matrices.size(-1) < 128 &&
+                        matrices.numel() > 2 * kElementsPerTask;
+  if (!matrices.is_cuda() && !is_stack) return copy_triangles(contiguous(matrices), offset, upper);
   const Tensor mask =
       triangle_mask(matrices.size(-2), matrices.size(-1), offset, upper, matrices.device());
   return contiguous(where(mask, matrices, false));
