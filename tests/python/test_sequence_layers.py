@@ -204,3 +204,12 @@ def test_a_bag_is_a_mean_of_embeddings():
     for result, grad in zip(results, grads, strict=True):
         assert_close(result, results[1])
         assert_close(grad, grads[1])
+
+
+@pytest.mark.parametrize(("mode", "expected"), [("sum", 7), ("mean", 3.5), ("max", 4)])
+def test_the_last_offset_ends_the_last_bag(mode, expected):
+    table, bounds = torch.arange(1.0, 7).view(6, 1).requires_grad_(), torch.tensor([0, 2, 4])
+    bags = F.embedding_bag(torch.arange(6), table, bounds, mode=mode, include_last_offset=True)
+    bags.sum().backward()
+    assert bags[1].item() == expected
+    assert not table.grad[4:].any()

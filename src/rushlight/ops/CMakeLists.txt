@@ -21,6 +21,8 @@ target_sources(rushlight PRIVATE
   index/subscript.cpp
   layers/layers.cpp
   layers/rearrange.cpp
+  linalg/bfloat16.cpp
+  linalg/distances.cpp
   linalg/matmul.cpp
   loss/ctc.cpp
   index/writes.cpp
@@ -68,9 +70,9 @@ target_sources(rushlight PRIVATE
 
 # These only call other operators, and are half as large when compiled for size.
 set_source_files_properties(
-  index/lookups.cpp index/writes.cpp linalg/einsum.cpp linalg/products.cpp pointwise/math.cpp
-  random/distributions.cpp reduce/calculus.cpp reduce/ranks.cpp reduce/scan.cpp reduce/sets.cpp
-  reduce/statistics.cpp shape/arrange.cpp shape/in_place.cpp shape/matrices.cpp
+  index/lookups.cpp index/writes.cpp linalg/distances.cpp linalg/einsum.cpp linalg/products.cpp
+  pointwise/math.cpp random/distributions.cpp reduce/calculus.cpp reduce/ranks.cpp reduce/scan.cpp
+  reduce/sets.cpp reduce/statistics.cpp shape/arrange.cpp shape/in_place.cpp shape/matrices.cpp
   TARGET_DIRECTORY rushlight PROPERTIES COMPILE_OPTIONS -Os)
 # Each call reads several thread-locals, all of this library. One look-up then finds them all.
 set_source_files_properties(operator.cpp

@@ -60,7 +60,8 @@ class Multiplier {
   explicit Multiplier(const Gemm<T>& product) : p_(product) {
     const bool along_depth = p_.a.column_stride == 1 && p_.b.row_stride == 1;
     // Adding up the lanes of each dot product must be repaid by its length.
-    by_dots_ = along_depth && std::min(p_.m, p_.n) <= std::min(kFewDots, p_.k / 32 + 1);
+    by_dots_ =
+        along_depth && !p_.kernels && std::min(p_.m, p_.n) <= std::min(kFewDots, p_.k / 32 + 1);
     const bool streams_b = p_.m <= kFewRows && p_.b.column_stride == 1;
     const bool small_b = p_.k * p_.b.row_stride <= kSmallOperand;
     b_in_place_ = p_.b.column_stride == 1 && (streams_b || small_b);
@@ -85,7 +86,7 @@ class Multiplier {
     parallel_tasks(tasks, [&](int64_t task) {
       const FlushSubnormals flush;
       const Range batches = part_of(p_.batch, tasks, task);
-      for (int64_t i = batches.begin; i < batches.end; ++i) {
+      for (int64_t i = compute_small(batches); i < batches.end; ++i) {
         compute({i,
                  {0, p_.m},
                  {0, p_.n},
@@ -119,6 +120,32 @@ class Multiplier {
     if (!partial) return;
     add_partials(partials.data<T>(), parts.depth, p_.batch * p_.m, p_.n, p_.bias, p_.c);
     finish_rows(p_.epilogue, p_.c, size, 1, size);
+  }
+
+  /// Products that are one block each, with nothing to pack, would take longer to set up than to
+  /// compute. Returns the first of the batch that is left.
+  int64_t compute_small(Range batches) const {
+    if (by_dots_ || !b_in_place_ || p_.k > kFewRows || p_.m * p_.n > kSmallOperand ||
+        p_.b.batch_stride == 0 || !p_.epilogue.is_identity())
+      return batches.begin;
+    // The last vector of a ragged row runs into the next matrices.
+    const int64_t end = std::min(batches.end, p_.batch - ceil_div(tiles_.lanes, p_.b.batch_stride));
+    BlockProduct<T> block{.rows = p_.m,
+                          .columns = p_.n,
+                          .depth = p_.k,
+                          .a_row_stride = p_.a.row_stride,
+                          .a_depth_stride = p_.a.column_stride,
+                          .b_depth_stride = p_.b.row_stride,
+                          .c_row_stride = p_.n,
+                          .bias = p_.bias};
+    int64_t i = batches.begin;
+    for (; i < end; ++i) {
+      block.a = element(p_.a, i, 0, 0);
+      block.b = element(p_.b, i, 0, 0);
+      block.c = p_.c + i * p_.m * p_.n;
+      tiles_.multiply(block);
+    }
+    return i;
   }
 
   void compute(const Piece<T>& piece) const {
@@ -276,7 +303,7 @@ class Multiplier {
   }
 
   const Gemm<T>& p_;
-  const BlockKernels<T>& tiles_ = block_kernels<T>();
+  const BlockKernels<T>& tiles_ = p_.kernels ? *p_.kernels : block_kernels<T>();
   const MatrixKernels<T>& matrix_ = matrix_kernels<T>();
   const int64_t panel_ = tiles_.panel_columns(p_.n);
   bool by_dots_, b_in_place_;
@@ -297,8 +324,8 @@ Gemm<T> simplified(Gemm<T> p) {
     const auto transposed = [](const MatrixInput<T>& x) {
       return MatrixInput<T>{x.data, x.column_stride, x.row_stride, x.batch_stride};
     };
-    return {p.batch,         1,   p.m,     p.k,     transposed(p.b),
-            transposed(p.a), p.c, nullptr, nullptr, p.epilogue};
+    return {p.batch, 1,       p.m,     p.k,        transposed(p.b), transposed(p.a),
+            p.c,     nullptr, nullptr, p.epilogue, p.kernels};
   }
   return p;
 }

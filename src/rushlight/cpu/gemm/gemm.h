@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "rushlight/cpu/kernels/channel_transform.h"
+#include "rushlight/cpu/kernels/block_product.h"
 #include "rushlight/cpu/packed_weights.h"
 
 namespace rushlight::cpu {
@@ -25,6 +25,8 @@ struct Gemm {
   const T* bias = nullptr;               // One value for each column, or null.
   PackedWeightCache* b_cache = nullptr;  // Only with a batch of one.
   Epilogue epilogue = {};                // Only for float.
+  /// Other kernels than `block_kernels()`, with the same sizes, that read A and B in their own way.
+  const BlockKernels<T>* kernels = nullptr;
 };
 
 /// For float and double. Threaded; every size is at least 1.

@@ -3,6 +3,7 @@ target_sources(rushlight_kernels PRIVATE
   block_product.cpp
   channel_transform.cpp
   convert.cpp
+  distance.cpp
   fourier_transforms.cpp
   grid_sample.cpp
   lanewise.cpp

@@ -1,5 +1,6 @@
 #include "rushlight/cpu/kernels/block_product.h"
 
+#include "rushlight/base/config.h"
 #include "rushlight/cpu/kernels/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -107,7 +108,20 @@ HWY_INLINE void store_tile(const Cursor<T>& cursor, Vec<T> (&sums)[kRows][kVecto
   });
 }
 
-template <class T, int kRows, int kVectors>
+/// With `kPairs`, each lane of the factors is two bfloat16 numbers, and both products are added.
+template <bool kPairs, class V>
+HWY_INLINE V multiply_add(V a, V b, V sum) {
+  if constexpr (kPairs) {
+#if HWY_TARGET == HWY_AVX3
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#endif
+    return sum;
+  } else {
+    return hn::MulAdd(a, b, sum);
+  }
+}
+
+template <class T, bool kPairs, int kRows, int kVectors>
 HWY_NOINLINE void multiply_tile(const Cursor<T>* cursor) {
   const T* a[kRows];
   Vec<T> sums[kRows][kVectors];
@@ -151,7 +165,7 @@ HWY_NOINLINE void multiply_tile(const Cursor<T>* cursor) {
           const Vec<T> factor = splat(a[r][k]);
 #pragma GCC unroll 4
           for (int v = 0; v < kVectors; ++v)
-            sums[r][v] = hn::MulAdd(factor, columns[v], sums[r][v]);
+            sums[r][v] = multiply_add<kPairs>(factor, columns[v], sums[r][v]);
         }
         k += a_stride;
         b += b_stride;
@@ -163,30 +177,30 @@ HWY_NOINLINE void multiply_tile(const Cursor<T>* cursor) {
 
 /// Takes the panel's remaining rows with tiles of at most `kRows`. A few slightly shorter tiles
 /// are faster than one very short one, which has too few sums to hide their latency.
-template <class T, int kVectors, int kRows = tile_rows(kVectors)>
+template <class T, bool kPairs, int kVectors, int kRows = tile_rows(kVectors)>
 HWY_INLINE void multiply_rows(Cursor<T>& cursor) {
   const int64_t rows = cursor.rows_left;
   int64_t tiles = kEveryHeight<T> ? rows - (rows + kRows - 1) / kRows * (kRows - 1) : rows / kRows;
   for (; tiles > 0; --tiles, cursor.rows_left -= kRows) {
-    multiply_tile<T, kRows, kVectors>(&cursor);
+    multiply_tile<T, kPairs, kRows, kVectors>(&cursor);
     cursor.a.advance(kRows);
     cursor.c.advance(kRows);
   }
   if constexpr (kRows > 1) {
     constexpr int kShorter = kEveryHeight<T> ? kRows - 1 : 1;
-    if (cursor.rows_left > 0) multiply_rows<T, kVectors, kShorter>(cursor);
+    if (cursor.rows_left > 0) multiply_rows<T, kPairs, kVectors, kShorter>(cursor);
   }
 }
 
-template <class T, int kVectors = kTileVectors>
+template <class T, bool kPairs, int kVectors = kTileVectors>
 HWY_INLINE void multiply_panel(Cursor<T>& cursor, int64_t columns) {
   if constexpr (kVectors > 1) {
     if (columns <= (kVectors - 1) * kLanes<T>)
-      return multiply_panel<T, kVectors - 1>(cursor, columns);
+      return multiply_panel<T, kPairs, kVectors - 1>(cursor, columns);
   }
   cursor.last_lanes = columns - (kVectors - 1) * kLanes<T>;
   cursor.burst_lines = burst_lines(cursor.prefetch, cursor.depth, tile_rows(kVectors) * kVectors);
-  multiply_rows<T, kVectors>(cursor);
+  multiply_rows<T, kPairs, kVectors>(cursor);
 }
 
 HWY_NOINLINE void activate_rows(const BlockProduct<float>& product, int64_t begin, int64_t end,
@@ -204,7 +218,7 @@ HWY_NOINLINE void activate_rows(const BlockProduct<float>& product, int64_t begi
   });
 }
 
-template <class T>
+template <class T, bool kPairs = false>
 void multiply(const BlockProduct<T>& product) {
   constexpr BlockKernels<T> kSizes{kLanes<T>, kTileVectors, nullptr};
   const bool packed = product.panel_columns > 0;
@@ -235,7 +249,7 @@ void multiply(const BlockProduct<T>& product) {
       rows = product.rows - row;
       if (activates && rows > 3 * kTileRowMultiple) rows = 2 * kTileRowMultiple;
       cursor.rows_left = rows;
-      multiply_panel(cursor, columns);
+      multiply_panel<T, kPairs>(cursor, columns);
       if constexpr (sizeof(T) == sizeof(float)) {
         if (activates) activate_rows(product, row, row + rows, column, columns);
       }
@@ -248,6 +262,10 @@ template <class T>
 constexpr BlockKernels<T> kKernels{kLanes<T>, kTileVectors, multiply<T>};
 RL_TYPED_KERNEL_TABLES(kKernels)
 
+#if HWY_TARGET == HWY_AVX3
+constexpr BlockKernels<float> kPairKernels{kLanes<float>, kTileVectors, multiply<float, true>};
+#endif
+
 }  // namespace
 }  // namespace rushlight::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -255,5 +273,13 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace rushlight::cpu {
 RL_EXPORT_TYPED_KERNELS(BlockKernels, block_kernels)
+
+const BlockKernels<float>* bfloat16_pair_kernels() {
+#if HWY_ARCH_X86
+  if (!kInferenceOnly && active_target() == HWY_AVX3 && __builtin_cpu_supports("avx512bf16"))
+    return HWY_CHOOSE_AVX3(kPairKernels);
+#endif
+  return nullptr;
 }
+}  // namespace rushlight::cpu
 #endif

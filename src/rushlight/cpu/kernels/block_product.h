@@ -89,4 +89,8 @@ inline constexpr int64_t kTileRowMultiple = 24;
 template <class T>
 const BlockKernels<T>& block_kernels();
 
+/// Kernels that take each element of A and of B as two bfloat16 neighbours along the depth, or null
+/// if the processor cannot multiply those. The sums are float32.
+const BlockKernels<float>* bfloat16_pair_kernels();
+
 }  // namespace rushlight::cpu

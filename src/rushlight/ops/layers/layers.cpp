@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "rushlight/ops/common.h"
-#include "rushlight/ops/index/index.ops.h"
 #include "rushlight/ops/layers/layers.ops.h"
 #include "rushlight/ops/linalg/matmul.ops.h"
 #include "rushlight/ops/pointwise/activations.ops.h"
@@ -11,7 +10,6 @@
 #include "rushlight/ops/reduce/reduce.h"
 #include "rushlight/ops/reduce/reduce.ops.h"
 #include "rushlight/ops/reduce/statistics.ops.h"
-#include "rushlight/ops/shape/matrices.ops.h"
 
 namespace rushlight {
 namespace {
@@ -89,27 +87,6 @@ Tensor cosine_similarity_composite(const Tensor& x1, const Tensor& x2, int64_t d
     return vectors / (length + relu(eps - detach(length)));
   };
   return cast(sum(direction(x1) * direction(x2), IntArray{dim}), dtype);
-}
-
-Tensor pdist_composite(const Tensor& self, double p) {
-  check_floating(self, "input");
-  check_rank(self, "input", 2);
-  RL_CHECK(p >= 0, "'p' must not be negative, but is {}", p);
-  const int64_t rows = self.size(0);
-  const Tensor pairs = triu_indices(rows, rows, 1, DType::Int64, self.device()),
-               firsts = select(pairs, 0, 0), seconds = select(pairs, 0, 1);
-  if (p == 2 && rows > 25 && self.dtype() == DType::Float32 && !self.is_cuda() &&
-      all(isfinite(self)).item().to<bool>()) {
-    // |a - b|^2 = |a|^2 - 2 a.b + |b|^2 cancels only digits that float32 lacks. Squares from the
-    // same product make the distance between equal rows exactly zero.
-    const Tensor wide = cast(self, DType::Float64), products = mm(wide, t(wide)),
-                 squares = contiguous(diagonal(products)),
-                 totals = sub(unsqueeze(squares, 1) + squares, products, 2);
-    const Tensor chosen = gather(flatten(totals), 0, add(seconds, firsts, rows));
-    return cast(root_of_sum(clamp_min(chosen, 0)), DType::Float32);
-  }
-  return norm(index_select(self, 0, firsts) - index_select(self, 0, seconds), Scalar(p),
-              IntArray{1});
 }
 
 }  // namespace rushlight

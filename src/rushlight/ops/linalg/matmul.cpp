@@ -1,5 +1,6 @@
 #include "rushlight/ops/linalg/matmul.h"
 
+#include "rushlight/base/config.h"
 #include "rushlight/base/thread_pool.h"
 #include "rushlight/core/access.h"
 #include "rushlight/cpu/gemm/gemm.h"
@@ -7,6 +8,7 @@
 #include "rushlight/ops/common.h"
 #include "rushlight/ops/fusion/images.h"
 #include "rushlight/ops/fusion/packed_weights.h"
+#include "rushlight/ops/linalg/bfloat16.h"
 #include "rushlight/ops/linalg/matmul.ops.h"
 #include "rushlight/ops/pointwise/compare.ops.h"
 
@@ -22,7 +24,7 @@ cpu::MatrixInput<T> matrix_input(const Reader& reader, const Tensor& tensor) {
 void integer_gemm(const cpu::Gemm<int64_t>& product) {
   parallel_for(
       product.batch * product.m, grain_for(product.n * product.k), [&](int64_t begin, int64_t end) {
-        const auto& [batch, m, n, k, a, b, c, bias, cache, epilogue] = product;
+        const auto& [batch, m, n, k, a, b, c, bias, cache, epilogue, kernels] = product;
         for (int64_t row = begin; row < end; ++row) {
           int64_t* target = c + row * n;
           for (int64_t j = 0; j < n; ++j) target[j] = bias ? bias[j] : 0;
@@ -41,7 +43,7 @@ template <class T>
 void tiny_gemm(const cpu::Gemm<T>& product) {
   parallel_for(product.batch, grain_for(4 * product.m * product.n * product.k),
                [&](int64_t begin, int64_t end) {
-                 const auto [batch, m, n, k, a, b, c, bias, cache, epilogue] = product;
+                 const auto [batch, m, n, k, a, b, c, bias, cache, epilogue, kernels] = product;
                  T* target = c + begin * m * n;
                  for (int64_t item = begin; item < end; ++item) {
                    for (int64_t row = 0; row < m; ++row) {
@@ -69,6 +71,7 @@ Tensor multiply(const Tensor& a, const Tensor& b, const Tensor& bias, const Tens
   check_sizes(bias, "bias", {b.size(-1)});
   RL_CHECK_AS(NotImplemented, a.is_floating() || !a.is_cuda(), "has no CUDA kernel for {} tensors",
               a.dtype());
+  if (!kInferenceOnly && has_bfloat16_product(a, b)) return bfloat16_product(a, b, bias, weight);
   if (a.dtype() != compute_type(a.dtype()) && !a.is_cuda())
     return cast(multiply(widen(a), widen(b), widen(bias), {}), a.dtype());
 

@@ -2,10 +2,8 @@
 #include "rushlight/ops/linalg/matmul.h"
 #include "rushlight/ops/linalg/matmul.ops.h"
 #include "rushlight/ops/linalg/products.ops.h"
-#include "rushlight/ops/pointwise/compare.ops.h"
 #include "rushlight/ops/reduce/reduce.h"
 #include "rushlight/ops/reduce/reduce.ops.h"
-#include "rushlight/ops/reduce/statistics.ops.h"
 #include "rushlight/ops/shape/join.ops.h"
 
 namespace rushlight {
@@ -25,15 +23,6 @@ Tensor with_columns(const Tensor& tensor, IntArray dims, Shape& kept) {
   }
   order.append(dims.begin(), dims.end());
   return reshape(permute(tensor, order), {rows, columns});
-}
-
-/// |a - b|^2 = |a|^2 - 2 a.b + |b|^2, as one product of rows with two more columns.
-Tensor distances_by_product(const Tensor& a, const Tensor& b) {
-  const Tensor a_squares = sum(square(a), IntArray{-1}, true);
-  const Tensor b_squares = sum(square(b), IntArray{-1}, true);
-  const Tensor squares = matmul(cat({-2 * a, a_squares, ones_like(a_squares)}, -1),
-                                mT(cat({b, ones_like(b_squares), b_squares}, -1)));
-  return root_of_sum(clamp_min(squares, 0));
 }
 
 }  // namespace
@@ -85,29 +74,6 @@ Tensor cross_kernel(const Tensor& self, const Tensor& other, int64_t dim) {
   const std::vector<Tensor> a = unbind(self, dim), b = unbind(other, dim);
   const auto minor = [&](int i, int j) { return addcmul(a[i] * b[j], a[j], b[i], -1); };
   return stack({minor(1, 2), minor(2, 0), minor(0, 1)}, dim);
-}
-
-Tensor cdist_composite(const Tensor& x1, const Tensor& x2, double p, std::string_view mode) {
-  check_rank(x1, "x1", 2, kMaxDims);
-  check_rank(x2, "x2", 2, kMaxDims);
-  check_floating(x1, "x1");
-  check_same_dtype(x2, "x2", x1, "x1");
-  RL_CHECK(x1.size(-1) == x2.size(-1), "the rows of 'x1' {} and 'x2' {} must be equally long",
-           x1.sizes(), x2.sizes());
-  RL_CHECK(p >= 0, "'p' must not be negative, but is {}", p);
-  const bool if_many = mode == "use_mm_for_euclid_dist_if_necessary";
-  const bool always = mode == "use_mm_for_euclid_dist";
-  RL_CHECK_AS(Value, if_many || always || mode == "donot_use_mm_for_euclid_dist",
-              "'{}' is not a valid 'compute_mode'", mode);
-  if (x1.numel() == 0 || x2.numel() == 0) return matmul(x1, mT(x2));
-  if (p == 2 && (always || (if_many && std::max(x1.size(-2), x2.size(-2)) > 25)))
-    return distances_by_product(x1, x2);
-  // A few rows at a time, so that their differences fit in the cache.
-  const int64_t rows = 1 + (int64_t{1} << 20) / x2.numel();
-  std::vector<Tensor> bands = split(x1, rows, -2);
-  for (Tensor& band : bands)
-    band = norm(unsqueeze(band, -2) - unsqueeze(x2, -3), Scalar(p), IntArray{-1});
-  return bands.size() == 1 ? bands[0] : cat(bands, -2);
 }
 
 Tensor tensordot_composite(const Tensor& self, const Tensor& other, IntArray dims_self,

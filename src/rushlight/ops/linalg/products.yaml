@@ -1,6 +1,6 @@
 # Products and distances that are built from matmul.yaml.
 
-includes: [rushlight/ops/linalg/matmul.h]
+includes: [rushlight/ops/linalg/distances.h, rushlight/ops/linalg/matmul.h]
 
 operators:
   - schema: addmv(Tensor self, Tensor mat, Tensor vec, *, Scalar beta=1, Scalar alpha=1) -> Tensor
@@ -53,6 +53,13 @@ operators:
     doc: The p-norm distance from each row of `x1` to each row of `x2`.
     autocast: float32
     composite: cdist_composite
+
+  # As `cdist` for equal batches of float32, or with no `x2` as `pdist`.
+  - schema: _distances(Tensor x1, Tensor? x2, bool is_euclidean) -> Tensor
+    kernel: distances_kernel
+    cuda: same
+    derivatives:
+      x1, x2: distance_gradients(grad, x1, x2, result, is_euclidean, needed)
 
   # rushlight.functional gives these their public forms.
 
