@@ -14,12 +14,13 @@ import os
 import statistics
 import subprocess
 import sys
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+from timing import best_time
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests/python"))
 samples: Any = importlib.import_module("samples")
@@ -28,21 +29,6 @@ Subject = importlib.import_module("samples.checks").Subject
 SCALES = {"small": (7, 16), "large": samples.row.LARGE}
 LAYOUTS = {"contiguous": "dense", "transposed": "transposed"}
 CASES = [" ".join(c) for c in itertools.product(SCALES, ["forward", "backward"], LAYOUTS)]
-
-
-def best_time(call: Callable[[], object], budget: float) -> float:
-    """The least time of a call, over batches that last about `budget` seconds in all."""
-    deadline, best, batch = time.perf_counter() + budget, float("inf"), 1
-    for rounds in itertools.count(1):
-        start = time.perf_counter()
-        for _ in range(batch):
-            call()
-        end = time.perf_counter()
-        best = min(best, (end - start) / batch)
-        batch = 1 + int(5e-5 / best)
-        if end > deadline and (rounds >= 3 or best > 5 * budget):
-            break
-    return best
 
 
 def calls_of(library: Any, row: Any, scale: str) -> Iterator[tuple[str, Callable[[], object]]]:

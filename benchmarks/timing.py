@@ -1,5 +1,6 @@
 """The clock of every benchmark. It needs nothing but Python."""
 
+import itertools
 import statistics
 import time
 from collections.abc import Callable
@@ -22,3 +23,18 @@ def seconds(work: Work, budget: float = 1.0) -> float:
     while len(samples) < 3 or sum(samples) * calls < budget:
         samples.append(sample(calls))
     return statistics.median(samples)
+
+
+def best_time(call: Work, budget: float) -> float:
+    """The least time of a call, over batches that last about `budget` seconds in all."""
+    deadline, best, batch = time.perf_counter() + budget, float("inf"), 1
+    for rounds in itertools.count(1):
+        start = time.perf_counter()
+        for _ in range(batch):
+            call()
+        end = time.perf_counter()
+        best = min(best, (end - start) / batch)
+        batch = 1 + int(5e-5 / best)
+        if end > deadline and (rounds >= 3 or best > 5 * budget):
+            break
+    return best

@@ -1,70 +1,80 @@
-"""Times, beside PyTorch, calls that the sample table leaves small or does not reach.
+"""Times everyday calls beside PyTorch at its best, at a usual size and at ten times that.
 
-PEER_PYTHON=/path/to/python/with/torch python benchmarks/working_sizes.py
+PEER_PYTHON=/path/to/python/with/torch python benchmarks/working_sizes.py [PATTERN]
+
+PATTERN is a regular expression that chooses calls by name. A ratio is PyTorch's time over
+rushlight's; each is the best of several calls.
 """
 
 import json
+import re
+import statistics
 import sys
-import timeit
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
 
+import everyday_calls
 import peers
 from library import Work, torch
+from timing import best_time
 
-nn, F = torch.nn, torch.nn.functional
-
-
-def passes(name: str, layer: Callable[[Any], Any], x: Any) -> Iterator[tuple[str, Work]]:
-    """Results are read through NumPy, so none is left in a hidden layout."""
-    yield name, torch.no_grad()(lambda: layer(x).numpy())
-    leaf, upstream = x.detach().requires_grad_(), torch.randn_like(layer(x))
-
-    def both() -> object:
-        output = layer(leaf)
-        return output.detach().numpy(), torch.autograd.grad(output, leaf, upstream)[0].numpy()
-
-    yield f"{name}, with backward", both
+SCALES = (1, 10)
+BUDGET = 0.015  # Seconds for each call.
 
 
-def cases() -> Iterator[tuple[str, Work]]:
-    images, labels = torch.randn(16, 64, 32, 32), torch.randint(1, 30, (256, 30))
-    lists = torch.cat([labels[:, :5], torch.full((256, 95), -1)], 1)
-    lengths = torch.full((32,), 200), torch.full((32,), 30)
-    fractional = partial(F.fractional_max_pool2d, kernel_size=2, output_ratio=(0.7, 0.7))
-    yield from passes("batch norm", nn.BatchNorm2d(64), images)
-    yield from passes("group norm", nn.GroupNorm(4, 64), images)
-    yield from passes("group norm, 7x7", nn.GroupNorm(4, 512), torch.randn(32, 512, 7, 7))
-    yield from passes(
-        "ctc_loss",
-        lambda x: F.ctc_loss(x.log_softmax(2), labels[:32], *lengths),
-        torch.randn(200, 32, 30),
-    )
-    yield from passes(
-        "multi_margin_loss", lambda x: F.multi_margin_loss(x, labels[:, 0]), torch.randn(256, 1000)
-    )
-    yield from passes(
-        "multilabel_margin_loss",
-        lambda x: F.multilabel_margin_loss(x, lists),
-        torch.randn(256, 100),
-    )
-    yield from passes("fractional_max_pool2d", fractional, images)
-    yield from passes("pdist", F.pdist, torch.randn(500, 128))
-    matrix = torch.randn(1024, 1024).bfloat16()
-    yield "bfloat16 matrix product", lambda: matrix @ matrix
-    reals = torch.rand(300, 1000, dtype=torch.float64) * 5 + 1
-    for name in ("exp", "tanh", "sigmoid", "sin", "erf", "sum", "amax"):
-        yield f"float64 {name}", getattr(reals, name)
-    for name in ("sum", "amax"):
-        yield f"int64 {name}", getattr(reals.long(), name)
+def settled(result: Any) -> None:
+    """Reads a result through NumPy, so that no work on it is left pending."""
+    for tensor in result if isinstance(result, tuple | list) else [result]:
+        if isinstance(tensor, torch.Tensor) and tensor.dtype == torch.float32:
+            tensor.detach().numpy()
+
+
+def passes(name: str, call: everyday_calls.Call) -> Iterator[tuple[str, Work]]:
+    yield name, torch.no_grad()(lambda: settled(call.function(*call.inputs)))
+    if call.with_backward:
+        leaf, *others = call.inputs
+        leaf = leaf.detach().requires_grad_()
+        is_module = isinstance(call.function, torch.nn.Module)
+        leaves = [leaf, *(call.function.parameters() if is_module else ())]
+        upstream = torch.randn_like(call.function(leaf, *others))
+
+        def both() -> None:
+            output = call.function(leaf, *others)
+            settled([output, *torch.autograd.grad(output, leaves, upstream)])
+
+        yield f"{name}, with backward", both
+
+
+def measure(pattern: str) -> dict[str, list[float]]:
+    """The seconds that each call takes at each scale."""
+    times: dict[str, list[float]] = {}
+    torch.manual_seed(0)
+    for scale in SCALES:
+        for name, call in everyday_calls.calls(scale):
+            for case, work in passes(name, call) if re.search(pattern, name) else ():
+                times.setdefault(case, []).append(best_time(work, BUDGET))
+    return times
+
+
+def report(ours: dict[str, list[float]], theirs: dict[str, list[float]]) -> None:
+    ratios = {case: [t / o for t, o in zip(theirs[case], ours[case], strict=True)] for case in ours}
+    for case in sorted(ratios, key=lambda case: min(ratios[case])):
+        cells = zip(ratios[case], ours[case], strict=True)
+        print(*(f"{ratio:6.2f}x {time * 1e3:8.3f} ms" for ratio, time in cells), case, sep="  ")
+    for scale, column in zip(SCALES, zip(*ratios.values(), strict=True), strict=True):
+        print(
+            f"scale {scale}: {len(column)} cases, geometric mean",
+            f"{statistics.geometric_mean(column):.2f}x, least {min(column):.2f}x,",
+            f"{sum(ratio < 1 for ratio in column)} under 1x",
+        )
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["--measure"]:
-        print(json.dumps({name: min(timeit.repeat(f, number=1, repeat=30)) for name, f in cases()}))
+    if sys.argv[1:2] == ["--measure"]:
+        print(json.dumps(measure(sys.argv[2])))
     else:
-        ours = peers.run("rushlight", "working_sizes.py", "--measure")
-        theirs = peers.run("torch", "working_sizes.py", "--measure", settings=peers.TUNED_MALLOC)
-        for case, time in ours.items():
-            print(f"{theirs[case] / time:6.2f}x {time * 1e3:8.3f} ms  {case}")
+        command = "working_sizes.py", "--measure", "".join(sys.argv[1:2])
+        report(
+            peers.run("rushlight", *command),
+            peers.run("torch", *command, settings=peers.TUNED_MALLOC),
+        )
