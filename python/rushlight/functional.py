@@ -127,7 +127,7 @@ def unique(
     The inverse says which of them each element is, and the counts how often each occurs.
     """
     results = _C._unique(input, dim, False, return_inverse, return_counts)
-    return results if len(results) > 1 else results[0]
+    return results if return_inverse or return_counts else results[0]
 
 
 def unique_consecutive(
@@ -135,4 +135,4 @@ def unique_consecutive(
 ) -> Any:
     """As `unique`, merging only equal neighbours."""
     results = _C._unique(input, dim, True, return_inverse, return_counts)
-    return results if len(results) > 1 else results[0]
+    return results if return_inverse or return_counts else results[0]

@@ -119,11 +119,9 @@ def check_effects(function, args, kwargs):
     assert_same(*outcomes)
 
 
-def is_operator(row):
-    return type(row.function(torch)).__name__.startswith("Operator")
-
-
-@pytest.mark.parametrize("row", [*filter(is_operator, ROWS)], ids=lambda row: row.name)
+@pytest.mark.parametrize(
+    "row", [row for row in ROWS if not row.name.startswith("__")], ids=lambda row: row.name
+)
 def test_the_effects_of_each_operator_are_known(row):
     for drawn, _, _ in checks.drawn_cases(row, row.dtypes[:1]):
         check_effects(row.function(torch), *checks.Subject(torch).arguments(drawn))

@@ -23,17 +23,16 @@ bool is_random(const Node& node) {
 
 /// What schemas cannot mark: operators that return their input when there is nothing to do.
 bool may_pass_input_on(const Operator& op) {
-  constexpr std::string_view kNames[] = {"alpha_dropout",
-                                         "atleast_1d",
-                                         "atleast_2d",
-                                         "atleast_3d",
-                                         "broadcast_tensors",
-                                         "cartesian_prod",
+  constexpr std::string_view kNames[] = {"_at_least",
+                                         "_broadcast_tensors",
+                                         "_cartesian_prod",
+                                         "_einsum",
+                                         "_meshgrid",
+                                         "_reduce_loss",
+                                         "alpha_dropout",
                                          "dropout",
-                                         "einsum",
                                          "feature_alpha_dropout",
                                          "feature_dropout",
-                                         "meshgrid",
                                          "sum_to_size",
                                          "to_dense",
                                          "to_mkldnn"};

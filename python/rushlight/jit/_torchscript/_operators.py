@@ -49,7 +49,8 @@ _RENAMED = {
 # These also take something other than a tensor, for which the builtin of that name serves.
 _SHARED = "abs all any neg round sum".split()
 _OF_MATH = """acos acosh asin asinh atan atan2 atanh ceil copysign cos cosh erf erfc exp expm1
-    floor fmod frexp gcd isfinite isinf isnan ldexp lgamma log log10 log1p sin sinh sqrt tan tanh""".split()
+    floor fmod frexp gcd isfinite isinf isnan ldexp lgamma log log10 log1p sin sinh sqrt tan
+    tanh""".split()
 
 _SPECIAL: dict[str, object] = {
     **_each(
