@@ -9,6 +9,7 @@
 #include "constants.h"
 #include "rushlight/autograd/engine.h"
 #include "rushlight/autograd/function.h"
+#include "rushlight/core/inference_mode.h"
 #include "rushlight/ops/autocast.h"
 
 namespace rushlight::python {
@@ -16,31 +17,13 @@ namespace {
 
 using Tensors = std::vector<Tensor>;
 
-/// A reference that may be dropped on a thread that does not hold the GIL.
-class Held {
- public:
-  explicit Held(nb::object object) : object_(std::move(object)) {}
-  Held(const Held&) = delete;
-  Held& operator=(const Held&) = delete;
-  ~Held() {
-    const nb::handle object = object_.release();
-    if (!nb::is_alive()) return;
-    const nb::gil_scoped_acquire gil;
-    object.dec_ref();
-  }
-  nb::handle get() const { return object_; }
-
- private:
-  nb::object object_;
-};
-
 /// All the Python hooks of one tensor, in dicts that their handles remove them from.
 struct PythonHooks final : GradientHook {
   Tensor operator()(const Tensor& grad) override {
-    const nb::gil_scoped_acquire gil;
+    const HeldGil gil;
     Tensor latest = grad;
     for (const nb::handle hook : hooks_in(kOnGradient)) {
-      const nb::object changed = hook(latest);
+      const nb::object changed = call_python(hook, latest);
       RL_CHECK_AS(Type, changed.is_none() || is_tensor(changed.ptr()),
                   "a hook must return a Tensor or None, not {}", Py_TYPE(changed.ptr())->tp_name);
       if (!changed.is_none()) latest = unwrap(changed.ptr());
@@ -49,9 +32,9 @@ struct PythonHooks final : GradientHook {
   }
 
   void accumulated(const Tensor& leaf) override {
-    const nb::gil_scoped_acquire gil;
+    const HeldGil gil;
     for (const nb::handle hook : hooks_in(kOnAccumulation))
-      RL_CHECK(hook(leaf).is_none(), "a post-accumulate-grad hook must return None");
+      RL_CHECK(call_python(hook, leaf).is_none(), "a post-accumulate-grad hook must return None");
   }
 
   enum Table { kOnGradient, kOnAccumulation };
@@ -62,7 +45,7 @@ struct PythonHooks final : GradientHook {
     return nb::list(tables.get()[static_cast<int>(table)].attr("values")());
   }
 
-  Held tables{nb::make_tuple(new_table(), new_table())};
+  HeldObject tables{nb::make_tuple(new_table(), new_table())};
 };
 
 PyObject* tables_in(const Observers& observers) {
@@ -73,8 +56,13 @@ PyObject* tables_in(const Observers& observers) {
   return nullptr;
 }
 
+nb::object tables_of(Observers& observers) {
+  if (!tables_in(observers)) observers.hooks.push_back(std::make_shared<PythonHooks>());
+  return nb::borrow(tables_in(observers));
+}
+
 /// The node of an `autograd.Function`. Its context does the work.
-class FunctionNode final : public Node {
+class FunctionNode : public Node {
  public:
   FunctionNode(std::string name, nb::object context)
       : name_(std::move(name)), context_(std::move(context)) {}
@@ -83,9 +71,9 @@ class FunctionNode final : public Node {
   PyObject* context() const { return context_.get().ptr(); }
 
   void backward(const BackwardCall& call) override {
-    const nb::gil_scoped_acquire gil;
-    const auto grads = nb::cast<Tensors>(
-        context_.get().attr("_backward")(Tensors(call.grads.begin(), call.grads.end())));
+    const HeldGil gil;
+    const auto grads = nb::cast<Tensors>(call_python(
+        context_.get().attr("_backward"), Tensors(call.grads.begin(), call.grads.end())));
     RL_CHECK(grads.size() == inputs.size(),
              "{} returned {} gradients, but its forward took {} arguments", name_, grads.size(),
              inputs.size());
@@ -93,26 +81,50 @@ class FunctionNode final : public Node {
   }
 
   void release() override {
-    const nb::gil_scoped_acquire gil;
-    context_.get().attr("_release")();
+    const HeldGil gil;
+    call_python(context_.get().attr("_release"));
   }
 
  private:
   std::string name_;
-  Held context_;
+  HeldObject context_;
 };
+
+/// Stands between a node and its inputs, so that the context sees what the node has computed.
+struct WatcherNode final : FunctionNode {
+  WatcherNode(const Node& node, nb::object context)
+      : FunctionNode("BackwardHooks", std::move(context)), watched(&node) {}
+
+  const Node* watched;
+};
+
+/// The context of the node's watcher, which becomes `context` if there is none yet.
+nb::object watch(Node& node, nb::object context) {
+  for (const Edge& edge : node.inputs) {
+    const auto* watcher = dynamic_cast<const WatcherNode*>(edge.node.get());
+    if (watcher && watcher->watched == &node) return nb::borrow(watcher->context());
+  }
+  const auto watcher = std::make_shared<WatcherNode>(node, context);
+  for (Edge& edge : node.inputs) {
+    watcher->inputs.push_back(edge);
+    watcher->results.push_back(edge.node ? edge.node->results[edge.result] : Node::Result{});
+    watcher->results.back().observers = nullptr;
+    if (edge.node) edge = {watcher, static_cast<uint32_t>(watcher->results.size() - 1)};
+  }
+  return context;
+}
 
 struct NodeHandle {
   std::shared_ptr<Node> node;
 };
 
 void check_signals() {
-  const nb::gil_scoped_acquire gil;
+  const HeldGil gil;
   if (PyErr_CheckSignals() < 0) nb::raise_python_error();
 }
 
 std::string describe_python_stack() {
-  const nb::gil_scoped_acquire gil;
+  const HeldGil gil;
   return nb::cast<std::string>(
       nb::module_::import_("rushlight.autograd.anomaly_mode").attr("_describe_stack")());
 }
@@ -126,7 +138,7 @@ auto run_pass(std::optional<bool> retain_graph, bool create_graph, const Run& ru
   const autograd::Options options{retain_graph, create_graph, check_signals,
                                   describe_caller && anomalies_include_nan, &origin};
   try {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     return run(options);
   } catch (...) {
     if (origin.empty()) throw;
@@ -139,12 +151,12 @@ auto run_pass(std::optional<bool> retain_graph, bool create_graph, const Run& ru
 
 /// The packer that is made of a pair of Python functions.
 Packer packer_of(nb::object pack, nb::object unpack) {
-  const auto hooks = std::make_shared<Held>(nb::make_tuple(pack, unpack));
+  const auto hooks = std::make_shared<HeldObject>(nb::make_tuple(pack, unpack));
   return [hooks](const Tensor& tensor) -> PackedTensor {
-    const nb::gil_scoped_acquire gil;
-    return [hooks, packed = std::make_shared<Held>(hooks->get()[0](tensor))] {
-      const nb::gil_scoped_acquire gil;
-      const nb::object restored = hooks->get()[1](packed->get());
+    const HeldGil gil;
+    return [hooks, packed = std::make_shared<HeldObject>(call_python(hooks->get()[0], tensor))] {
+      const HeldGil gil;
+      const nb::object restored = call_python(hooks->get()[1], packed->get());
       RL_CHECK_AS(Type, is_tensor(restored.ptr()), "an unpack hook must return a Tensor, not {}",
                   Py_TYPE(restored.ptr())->tp_name);
       return unwrap(restored.ptr());
@@ -171,6 +183,9 @@ void bind_modes(nb::module_& module) {
       "Whether this thread records a graph.");
   module.def("_set_grad_enabled",
              [](bool enabled) { return std::exchange(grad_enabled, enabled); });
+  module.def("_set_inference_mode",
+             [](bool enabled) { first_version = enabled ? kFirstInferenceVersion : 0; });
+  module.def("_is_inference", [](const Tensor& tensor) { return is_inference(tensor.storage()); });
   module.def("_anomaly_mode",
              [] { return nb::make_tuple(describe_caller != nullptr, anomalies_include_nan); });
   module.def("_set_anomaly_mode", [](bool enabled, bool check_nan) {
@@ -214,6 +229,25 @@ void bind_graph(nb::module_& module) {
                        edges.append(nb::make_tuple(to_python(edge.node), edge.result));
                      return nb::tuple(edges);
                    })
+      .def(
+          "register_hook",
+          [](nb::handle self, nb::handle hook) {
+            return nb::module_::import_("rushlight.autograd.graph")
+                .attr("_add_node_hook")(self, hook);
+          },
+          nb::arg("hook"),
+          "Calls `hook(grad_inputs, grad_outputs)`; it may return new `grad_inputs`.")
+      .def("_watch", [](const NodeHandle& self,
+                        nb::object context) { return watch(*self.node, std::move(context)); })
+      .def("_gradient_hooks",
+           [](const NodeHandle& self) {
+             nb::list tables;
+             for (Node::Result& result : self.node->results) {
+               if (!result.observers) result.observers = std::make_shared<Observers>();
+               tables.append(tables_of(*result.observers)[0]);
+             }
+             return tables;
+           })
       .def_prop_ro("variable", [](const NodeHandle& self) {
         const auto* leaf = dynamic_cast<const AccumulateGrad*>(self.node.get());
         if (!leaf) throw nb::attribute_error("only AccumulateGrad has a variable");
@@ -265,11 +299,8 @@ void bind_autograd(nb::module_& module) {
   bind_modes(module);
   bind_graph(module);
   module.def("_set_requires_grad", set_requires_grad);
-  module.def("_gradient_hooks", [](const Tensor& tensor) {
-    const std::shared_ptr<Observers> observers = observers_of(tensor);
-    if (!tables_in(*observers)) observers->hooks.push_back(std::make_shared<PythonHooks>());
-    return nb::borrow(tables_in(*observers));
-  });
+  module.def("_gradient_hooks",
+             [](const Tensor& tensor) { return tables_of(*observers_of(tensor)); });
   module.def(
       "_backward",
       [](const Tensors& outputs, const Tensors& grads, const Tensors& inputs,

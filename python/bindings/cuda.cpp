@@ -15,7 +15,6 @@ namespace rushlight::python {
 namespace {
 
 using cuda::Event, cuda::Properties, cuda::Stream;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 void find_wheels_on_python_path() {
   std::vector<std::string> roots;

@@ -108,22 +108,19 @@ std::optional<Datum> to_member(nb::handle object, const ir::Type& type) {
 class PythonCallee final : public ir::Native {
  public:
   PythonCallee(nb::handle callable, ir::Type result, std::vector<std::string> keywords)
-      : callable_(callable.inc_ref()), result_(std::move(result)), keywords_(std::move(keywords)) {}
-  ~PythonCallee() override {
-    if (!nb::is_alive()) return;
-    const nb::gil_scoped_acquire acquired;
-    callable_.dec_ref();
-  }
+      : callable_(nb::borrow(callable)),
+        result_(std::move(result)),
+        keywords_(std::move(keywords)) {}
 
   bool run(ir::Operands inputs, std::span<Datum> outputs) const override {
-    const nb::gil_scoped_acquire acquired;
+    const HeldGil acquired;
     const size_t count = inputs.size() - keywords_.size();
     nb::list positional;
     nb::dict named;
     for (size_t i = 0; i < count; ++i) positional.append(to_python(inputs[i]));
     for (size_t i = count; i < inputs.size(); ++i)
       named[keywords_[i - count].c_str()] = to_python(inputs[i]);
-    const nb::object result = callable_(*positional, **named);
+    const nb::object result = call_python(callable_.get(), *positional, **named);
     const std::optional<Datum> converted = to_datum(result, result_);
     RL_CHECK_AS(Type, converted, "a function left in Python must return {}, as it declares, not {}",
                 result_, Py_TYPE(result.ptr())->tp_name);
@@ -132,7 +129,7 @@ class PythonCallee final : public ir::Native {
   }
 
  private:
-  nb::handle callable_;
+  HeldObject callable_;
   ir::Type result_;
   std::vector<std::string> keywords_;
 };

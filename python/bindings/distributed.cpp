@@ -16,7 +16,6 @@ namespace {
 
 using distributed::NcclCommunicator, distributed::ReduceOp, distributed::Reducer;
 using Tensors = std::vector<Tensor>;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 /// Lends a CPU tensor's bytes to another module. Unlike `numpy()`, it pins them only meanwhile.
 struct Loan {
@@ -74,7 +73,7 @@ void bind_nccl(nb::module_& module) {
       .def("__init__",
            [](Self* self, const nb::bytes& id, int rank, int size, int device, int64_t timeout) {
              const std::string bytes(id.c_str(), id.size());
-             const nb::gil_scoped_release released;
+             const ReleasedGil released;
              new (self) Self(bytes, rank, size, device, std::chrono::milliseconds(timeout));
            })
       .def("broadcast", &Self::broadcast, WithoutGil())

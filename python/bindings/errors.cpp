@@ -35,6 +35,7 @@ PyObject* exception_type(ErrorKind kind) {
 }  // namespace
 
 void raise_current_exception() noexcept {
+  sleep_if_being_ended();
   try {
     throw;
   } catch (nb::python_error& error) {
@@ -58,6 +59,7 @@ void bind_errors(nb::module_& module) {
       "rushlight.OutOfMemoryError", "An allocation failed.", PyExc_RuntimeError, nullptr);
   module.attr("OutOfMemoryError") = nb::handle(out_of_memory_error);
   nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    sleep_if_being_ended();
     try {
       std::rethrow_exception(thrown);
     } catch (const Error&) {

@@ -4,9 +4,9 @@
 
 #include <type_traits>
 
-namespace rushlight::python {
+#include "gil.h"
 
-namespace nb = nanobind;
+namespace rushlight::python {
 
 /// Sets the Python exception that matches the C++ one being handled.
 void raise_current_exception() noexcept;

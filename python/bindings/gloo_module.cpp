@@ -5,12 +5,14 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "gil.h"
 #include "rushlight/distributed/gloo_mesh.h"
 
 namespace nb = nanobind;
 using rushlight::DType;
 using rushlight::distributed::Bytes, rushlight::distributed::GlooMesh,
     rushlight::distributed::MeshFailure, rushlight::distributed::ReduceOp;
+using rushlight::python::HeldGil, rushlight::python::ReleasedGil, rushlight::python::WithoutGil;
 
 /// Any writable buffer, which stays lent until the call returns.
 template <>
@@ -32,21 +34,19 @@ struct nanobind::detail::type_caster<Bytes> {
 
 namespace {
 
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
-
 void connect(GlooMesh* self, int rank, int size, nb::handle store, const std::string& address,
              const std::string& interface, int64_t timeout) {
   const GlooMesh::Rendezvous rendezvous{
       [store](const std::string& key, const std::string& value) {
-        const nb::gil_scoped_acquire gil;
+        const HeldGil gil;
         store.attr("set")(key, nb::bytes(value.data(), value.size()));
       },
       [store](const std::string& key) {
-        const nb::gil_scoped_acquire gil;
+        const HeldGil gil;
         const auto value = nb::cast<nb::bytes>(store.attr("get")(key));
         return std::string(value.c_str(), value.size());
       }};
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   new (self) GlooMesh(rank, size, rendezvous, address, interface, GlooMesh::Timeout(timeout));
 }
 
@@ -55,6 +55,7 @@ void bind_failure(nb::module_& module) {
   module.attr("Failure") = nb::handle(type);
   nb::register_exception_translator(
       [](const std::exception_ptr& thrown, void* failure_type) {
+        rushlight::python::sleep_if_being_ended();
         try {
           std::rethrow_exception(thrown);
         } catch (const MeshFailure& failure) {

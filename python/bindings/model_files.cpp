@@ -24,12 +24,12 @@ void save_model(const ir::Module& module, nb::handle target, const nb::dict& ext
   const std::string path(nb::isinstance<nb::bytes>(target) ? view_of(nb::borrow<nb::bytes>(target))
                                                            : "");
   const bool is_path = nb::isinstance<nb::bytes>(target);
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   if (is_path) return save(module, path, extra_files);
   save(
       module,
       [&](std::string_view bytes) {
-        const nb::gil_scoped_acquire acquired;
+        const HeldGil acquired;
         target(to_bytes(bytes));
       },
       extra_files);
@@ -42,7 +42,7 @@ nb::tuple load_model(const nb::bytes& name, nb::handle contents, nb::handle devi
   const std::string path(view_of(name));
   const auto bytes = optional_view(contents);
   const std::shared_ptr<ir::Module> module = [&] {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     return bytes ? load_from_memory(*bytes, path, options) : load(path, options);
   }();
   nb::dict extras;
@@ -53,7 +53,7 @@ nb::tuple load_model(const nb::bytes& name, nb::handle contents, nb::handle devi
 std::shared_ptr<ir::Module> load_onnx(const nb::bytes& name, nb::handle contents) {
   const std::string path(view_of(name));
   const auto bytes = optional_view(contents);
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   return bytes ? onnx::load_from_memory(*bytes, path) : onnx::load(path);
 }
 
@@ -64,7 +64,7 @@ void bind_model_files(nb::module_& module) {
       .def("__init__",
            [](Draft* self, const nb::bytes& path) { new (self) Draft(std::string(view_of(path))); })
       .def("descriptor", &Draft::descriptor)
-      .def("commit", &Draft::commit, nb::call_guard<nb::gil_scoped_release>());
+      .def("commit", &Draft::commit, WithoutGil());
   module.def("_save_model", save_model);
   module.def("_load_model", load_model, nb::arg(), nb::arg().none(), nb::arg().none());
   module.def("_load_onnx", load_onnx, nb::arg(), nb::arg().none());

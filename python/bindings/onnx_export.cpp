@@ -53,7 +53,7 @@ onnx::Exported export_onnx(const std::vector<FunctionPointer>& forms, const nb::
   take(given, "keep_initializers_as_inputs", options.keep_initializers_as_inputs);
   take(given, "version", options.producer_version);
   options.is_assertion = [&](const ir::SourceLine& line) {
-    const nb::gil_scoped_acquire acquired;
+    const HeldGil acquired;
     return nb::cast<bool>(given["is_assertion"](line.file, line.number));
   };
   for (const auto [name, tensor] : weights)
@@ -67,7 +67,7 @@ onnx::Exported export_onnx(const std::vector<FunctionPointer>& forms, const nb::
       if (i + 1 == forms.size()) throw;
       continue;
     }
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     return onnx::export_function(*forms[i], arguments, options);
   }
 }
@@ -79,7 +79,7 @@ void write(const onnx::Exported& self, const nb::callable& sink) {
 
 void save(const onnx::Exported& self, const nb::bytes& path, std::optional<bool> external_data) {
   const std::string name(path.c_str(), path.size());
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   onnx::save_model(self.model, name, external_data);
 }
 

@@ -43,11 +43,22 @@ const Registry& functions() {
   return registry;
 }
 
+/// Null, with no exception, if the call is not of a form that PyTorch has deprecated.
+PyObject* try_older_form(PyObject* self, const PythonCall& call) {
+  nb::list arguments;
+  for (PyObject* argument : std::span(call.arguments, call.positional))
+    arguments.append(nb::handle(argument));
+  nb::object result =
+      nb::module_::import_("rushlight._older_forms").attr("retry")(nb::handle(self), *arguments);
+  return result.is(nb::handle(Py_NotImplemented)) ? nullptr : result.release().ptr();
+}
+
 PyObject* call_operator(PyObject* self, PyObject* const* arguments, size_t count,
                         PyObject* keywords) {
   return guarded([&] {
     const PythonCall call{arguments, static_cast<size_t>(PyVectorcall_NARGS(count)), keywords};
     PyObject* result = overloads_of(self).try_call(call);
+    if (!result && !keywords) result = try_older_form(self, call);
     if (!result) overloads_of(self).reject(call);
     return result;
   });

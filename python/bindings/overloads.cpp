@@ -171,7 +171,7 @@ class Binding {
   }
 
   Value compute() {
-    std::optional<nb::gil_scoped_release> released;
+    std::optional<ReleasedGil> released;
     if (is_large()) released.emplace();
     if (overload_.in_place) return call_in_place(*overload_.op, values_);
     if (out_.is_none()) return call(*overload_.op, values_);

@@ -115,7 +115,7 @@ std::pair<size_t, BoundCall> bind_first(
 nb::object run_without_gil(const ir::Function& function, BoundCall call) {
   Datum result;
   try {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     call.watch_containers(function);
     result = run(function, std::move(call.arguments));
   } catch (...) {
@@ -131,7 +131,7 @@ void poll_signals() {
   using Clock = std::chrono::steady_clock;
   thread_local Clock::time_point last = Clock::now();
   if (Clock::now() - last < std::chrono::milliseconds(100)) return;
-  const nb::gil_scoped_acquire acquired;
+  const HeldGil acquired;
   last = Clock::now();
   if (PyErr_CheckSignals() != 0) nb::raise_python_error();
 }
@@ -140,7 +140,7 @@ void poll_signals() {
 
 Datum snapshot_without_gil(const Datum& value) {
   if (value.tag() < Datum::Tag::Tuple) return value;
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   return snapshot(value);
 }
 
@@ -168,18 +168,18 @@ PreparedCall prepare_call(std::span<const std::shared_ptr<const ir::Function>> o
 void install_host() {
   ir::host() = {.print =
                     [](std::string_view text) {
-                      const nb::gil_scoped_acquire acquired;
+                      const HeldGil acquired;
                       nb::print(nb::str(text.data(), text.size()), nb::str(""));
                     },
                 .warn =
                     [](std::string_view message) {
-                      const nb::gil_scoped_acquire acquired;
+                      const HeldGil acquired;
                       if (PyErr_WarnEx(PyExc_UserWarning, std::string(message).c_str(), 1) != 0)
                         nb::raise_python_error();
                     },
                 .describe =
                     [](const Tensor& tensor) {
-                      const nb::gil_scoped_acquire acquired;
+                      const HeldGil acquired;
                       return nb::cast<std::string>(nb::repr(nb::cast(tensor)));
                     },
                 .poll = poll_signals};

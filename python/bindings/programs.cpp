@@ -101,7 +101,7 @@ void bind_function(nb::module_& module) {
            });
   nb::class_<FutureHandle>(module, "_Future").def("wait", [](const FutureHandle& self) {
     const ir::Datum result = [&] {
-      const nb::gil_scoped_release released;
+      const ReleasedGil released;
       return snapshot(self.future.future().wait());
     }();
     return to_python(result);

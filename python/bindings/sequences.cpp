@@ -13,7 +13,8 @@ namespace {
 Tensor as_block(nb::handle item) {
   if (PyList_Check(item.ptr()) || PyTuple_Check(item.ptr())) return {};
   if (is_tensor(item.ptr())) return unwrap(item.ptr()).alias();
-  return nb::hasattr(item, "__array__") ? readable_array(item.attr("__array__")()) : Tensor();
+  return nb::hasattr(item, "__array__") ? readable_array(call_python(item.attr("__array__")))
+                                        : Tensor();
 }
 
 void collect(nb::handle item, size_t depth, Collector& collector) {

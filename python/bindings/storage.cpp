@@ -1,11 +1,13 @@
 #include "storage.h"
 
+#include <nanobind/ndarray.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstring>
 
 #include "rushlight/core/access.h"
+#include "rushlight/ops/shape/views.ops.h"
 
 namespace rushlight::python {
 namespace {
@@ -39,6 +41,13 @@ Tensor storage_bytes(const Tensor& tensor) {
   return bytes;
 }
 
+nb::object view_as_subclass(const Tensor& tensor, nb::type_object subclass) {
+  auto* type = reinterpret_cast<PyTypeObject*>(subclass.ptr());
+  RL_CHECK_AS(Type, PyType_IsSubtype(type, tensor_type), "{} is not a subclass of Tensor",
+              type->tp_name);
+  return checked(wrap(view(tensor, tensor.sizes()), type));
+}
+
 /// A file's bytes, mapped so that every process sees the others' writes.
 /// Takes over `descriptor` unless it throws.
 Tensor map_file(int descriptor, int64_t bytes) {
@@ -70,12 +79,27 @@ bool relocate(const Tensor& tensor, const Tensor& foreign) {
   return true;
 }
 
+template <class Byte>
+using Bytes = nb::ndarray<nb::memview, Byte, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+/// A memoryview that holds a guard. Unlike an array, it does not pin the storage.
+template <class Guard, class... Mode>
+auto guarded_bytes(const Tensor& tensor, Mode... mode) {
+  RL_CHECK(tensor.is_contiguous(), "the tensor must be contiguous");
+  auto guard = std::make_unique<Guard>(tensor, mode...);
+  auto* data = guard->template data<uint8_t>();
+  const nb::capsule owner(guard.release(),
+                          [](void* held) noexcept { delete static_cast<Guard*>(held); });
+  const auto size = static_cast<size_t>(tensor.numel() * tensor.element_size());
+  return Bytes<std::remove_pointer_t<decltype(data)>>(data, {size}, owner);
+}
+
 /// A short message whose CRC-32, from a state of zero, is that of `message` continued from `crc`.
 ///
 /// x^300 + x^155 + x^117 + x^89 + 1 is a multiple of the CRC's polynomial, and so is its 64th
 /// power, in which each exponent counts words. Dividing by that takes nothing but XORs of whole
 /// words.
-nb::bytes shorten_for_crc32(const nb::bytes& message, uint32_t crc) {
+nb::bytes shorten_for_crc32(const Bytes<const uint8_t>& message, uint32_t crc) {
   constexpr size_t kDegree = 300, kBlock = 2048, kWord = sizeof(uint64_t);
   RL_CHECK(message.size() >= (kDegree + 1) * kWord, "the message is too short");
   const size_t count = message.size() / kWord - kDegree;
@@ -83,14 +107,14 @@ nb::bytes shorten_for_crc32(const nb::bytes& message, uint32_t crc) {
   uint64_t* const words = &window[kDegree];
   for (size_t first = 0; first < count; first += kBlock) {
     const size_t length = std::min(kBlock, count - first);
-    std::memcpy(words, message.c_str() + first * kWord, length * kWord);
+    std::memcpy(words, message.data() + first * kWord, length * kWord);
     if (first == 0) words[0] ^= ~crc;
     for (uint64_t* word = words; word < words + length; ++word)
       *word ^= word[-145] ^ word[-183] ^ word[-211] ^ word[-300];
     std::memmove(window.data(), &window[length], kDegree * kWord);
   }
   const size_t rest = message.size() - count * kWord;
-  std::memcpy(words, message.c_str() + count * kWord, rest);
+  std::memcpy(words, message.data() + count * kWord, rest);
   for (const size_t distance : {145, 183, 211, 300}) {
     for (size_t i = 0; i < distance; ++i) words[i] ^= window[kDegree + i - distance];
   }
@@ -103,7 +127,12 @@ void bind_storage(nb::module_& module) {
   module.def("_storage_bytes", storage_bytes);
   module.def("_storage_id",
              [](const Tensor& tensor) { return reinterpret_cast<intptr_t>(&tensor.storage()); });
+  module.def("_view_as_subclass", view_as_subclass);
   module.def("_create_memory_file", create_memory_file);
+  module.def("_bytes_to_read", [](const Tensor& tensor) { return guarded_bytes<Reader>(tensor); });
+  module.def("_bytes_to_fill", [](const Tensor& tensor) {
+    return guarded_bytes<Writer>(tensor, Writer::kOverwrite);
+  });
   module.def("_shorten_for_crc32", shorten_for_crc32);
   module.def("_map_file", map_file);
   module.def("_shared_descriptor", shared_descriptor);

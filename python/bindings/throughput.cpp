@@ -31,7 +31,7 @@ Throughput measure(const nb::tuple& calls, int callers, int64_t warmup_calls, in
   const auto call = [&](int64_t number) {
     const size_t index = number % listed.size();
     if (!listed[index].second) {
-      const nb::gil_scoped_acquire gil;
+      const HeldGil gil;
       listed[index].first();
       return;
     }
@@ -45,14 +45,14 @@ Throughput measure(const nb::tuple& calls, int callers, int64_t warmup_calls, in
     run(*listed[index].second->function, mapped(own[index], std::identity()));
   };
   const auto start = [&] {
-    const nb::gil_scoped_acquire gil;
+    const HeldGil gil;
     before_timing();
   };
   const auto poll = [] {
-    const nb::gil_scoped_acquire gil;
+    const HeldGil gil;
     if (PyErr_CheckSignals() != 0) nb::raise_python_error();
   };
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   return measure_throughput(call, {callers, warmup_calls, timed_calls, start, poll});
 }
 

@@ -47,6 +47,7 @@ if TYPE_CHECKING:
         cuda as cuda,
         distributed as distributed,
         distributions as distributions,
+        export as export,
         fx as fx,
         hub as hub,
         jit as jit,
@@ -64,10 +65,23 @@ if TYPE_CHECKING:
         version as version,
         vision as vision,
     )
+    from rushlight._decompositions import (
+        cholesky as cholesky,
+        cholesky_solve as cholesky_solve,
+        det as det,
+        logdet as logdet,
+        slogdet as slogdet,
+    )
     from rushlight._legacy import *
+    from rushlight._older_linalg import pca_lowrank as pca_lowrank, qr as qr, svd as svd
     from rushlight._printing import set_printoptions as set_printoptions
+    from rushlight._sequences import *
     from rushlight._settings import *
-    from rushlight._solvers import inverse as inverse
+    from rushlight._solvers import (
+        inverse as inverse,
+        matrix_power as matrix_power,
+        pinverse as pinverse,
+    )
     from rushlight.amp import (
         GradScaler as GradScaler,
         autocast as autocast,
@@ -81,18 +95,23 @@ else:
     # Submodules and these names are imported when first used, which keeps `import rushlight` short.
     __getattr__ = _names.lazy_attributes(
         __name__,
+        _decompositions="cholesky cholesky_solve det logdet slogdet",
         _foreach="*",
         _legacy="""BFloat16Tensor BoolTensor ByteTensor CharTensor DoubleTensor FloatTensor
             HalfTensor IntTensor LongTensor ShortTensor set_default_tensor_type""",
+        _older_linalg="pca_lowrank qr svd",
         _printing="set_printoptions",
+        _sequences="bartlett_window blackman_window hamming_window hann_window range",
         _settings="""_assert _assert_async _check are_deterministic_algorithms_enabled cdouble
-            cfloat complex64 complex128
+            cfloat complex64 complex128 get_device_module set_flush_denormal
             get_default_device get_num_interop_threads is_storage set_default_device
             is_deterministic_algorithms_warn_only_enabled set_num_interop_threads typename
             use_deterministic_algorithms get_float32_matmul_precision
             set_float32_matmul_precision""",
-        _solvers="inverse",
-        amp="GradScaler autocast get_autocast_dtype is_autocast_enabled",
+        _solvers="inverse matrix_power pinverse",
+        amp="""GradScaler autocast get_autocast_cpu_dtype get_autocast_dtype get_autocast_gpu_dtype
+            is_autocast_cpu_enabled is_autocast_enabled""",
+        autograd="is_anomaly_enabled",
         compiler="compile",
         jit="ScriptFunction ScriptModule",
         serialization="load save",

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from rushlight._names import ALIASES, lacking, lazy_attributes, our_name
+from rushlight._names import ALIASES, lacking, naming_what_it_lacks, our_name
 
 VERSIONS = {"torch": "2.13.0", "torchvision": "0.28.0"}  # The releases that rushlight follows.
 
@@ -78,7 +78,6 @@ def alias(name: str) -> None:
     """Puts our module in the place of PyTorch's `name`, and of whatever is imported from it."""
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
-    module = sys.modules[name] = importlib.import_module(our_name(name))
-    vars(module).setdefault("__getattr__", lazy_attributes(module.__name__))
+    module = sys.modules[name] = naming_what_it_lacks(importlib.import_module(our_name(name)))
     if name in VERSIONS:
         vars(module)["__version__"] = Version(VERSIONS[name])

@@ -3,6 +3,7 @@
 import importlib
 import sys
 from collections.abc import Callable
+from types import ModuleType
 
 # PyTorch's packages, and those that stand for them here.
 ALIASES = {"torchvision": "rushlight.vision", "torch": "rushlight"}
@@ -44,7 +45,7 @@ def lazy_attributes(module: str, **members: str) -> Callable[[str], object]:
             return value
         if "__path__" in vars(holder) and name.isidentifier() and not name.startswith("__"):
             try:
-                return importlib.import_module(full_name)
+                return naming_what_it_lacks(importlib.import_module(full_name))
             except ModuleNotFoundError as error:
                 if error.name != full_name:
                     raise
@@ -53,6 +54,12 @@ def lazy_attributes(module: str, **members: str) -> Callable[[str], object]:
         raise AttributeError(f"module {module!r} has no attribute {name!r}: {lacking(full_name)}")
 
     return __getattr__
+
+
+def naming_what_it_lacks(module: ModuleType) -> ModuleType:
+    """Gives a module the `__getattr__` of `lazy_attributes`, unless it has one."""
+    vars(module).setdefault("__getattr__", lazy_attributes(module.__name__))
+    return module
 
 
 def _is_importing() -> bool:

@@ -1,31 +1,48 @@
 """Tensors to and from raw bytes.
 
-Both directions copy. Lending a tensor's own memory would pin it, and a pinned weight can never
-again be kept in a kernel's packed form.
+They go through the extension's guarded views. Lending a tensor's memory as an array would pin it,
+and a pinned weight can never again be kept in a kernel's packed form.
 """
 
-import math
 from collections.abc import Sequence
+from typing import Any
 
 from rushlight import _C
 from rushlight._C import Tensor
-from rushlight._creation import frombuffer
 
 Layout = tuple[_C.dtype, tuple[int, ...], list[int], str]
 
 
+def view_bytes(tensor: Tensor) -> memoryview:
+    """The elements in row-major order, read-only, and without a copy where they already lie so."""
+    dense = tensor.to_dense() if tensor.is_mkldnn else tensor
+    return _C._bytes_to_read(dense.detach().cpu().contiguous())
+
+
 def to_bytes(tensor: Tensor) -> bytearray:
-    """The elements in row-major order."""
-    data = bytearray(tensor.numel() * tensor.element_size())
-    if data:
-        frombuffer(data, dtype=tensor.dtype).view(tensor.shape).copy_(tensor.detach())
-    return data
+    """A copy of `view_bytes`."""
+    return bytearray(view_bytes(tensor))
 
 
-def from_bytes(data: bytearray | memoryview, dtype: _C.dtype, shape: Sequence[int]) -> Tensor:
-    if math.prod(shape) == 0:
-        return _C.empty(shape, dtype=dtype)
-    return frombuffer(data, dtype=dtype).view(shape).clone()
+def from_bytes(
+    data: bytes | bytearray | memoryview, dtype: _C.dtype, shape: Sequence[int]
+) -> Tensor:
+    tensor = _C.empty(shape, dtype=dtype)
+    _C._bytes_to_fill(tensor)[:] = data
+    return tensor
+
+
+def read_into(file: Any, target: memoryview) -> None:
+    """Fills `target` from a binary file, or raises EOFError."""
+    while target:
+        if hasattr(file, "readinto"):
+            count = file.readinto(target)
+        else:
+            count = len(piece := file.read(len(target)))
+            target[:count] = piece
+        if not count:
+            raise EOFError("it ends inside a tensor")
+        target = target[count:]
 
 
 def pack(tensor: Tensor) -> tuple[Tensor, Layout]:

@@ -1,6 +1,8 @@
 """Small functions and switches that scripts use in passing."""
 
+import importlib
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 from rushlight import _C
@@ -49,6 +51,19 @@ def set_default_device(device: Any) -> None:
         raise NotImplementedError(f"set_default_device: pass device='{device}' to each factory")
 
 
+def get_device_module(device: Any = None) -> ModuleType:
+    """`rushlight.cpu` or `rushlight.cuda`; by default the latter, if there is a GPU."""
+    default = "cuda" if _C._cuda_device_count() else "cpu"
+    return importlib.import_module(
+        f"rushlight.{_C.device(default if device is None else device).type}"
+    )
+
+
+def set_flush_denormal(mode: bool) -> bool:
+    """Whether that mode now holds. Convolutions and products always flush, and the rest never."""
+    return not mode
+
+
 def get_num_interop_threads() -> int:
     """1: an operator runs on the thread that calls it, helped by `get_num_threads` in all."""
     return 1
@@ -92,7 +107,7 @@ def _check(cond: bool, message: Callable[[], str] | None = None) -> None:
         raise RuntimeError("a check failed" if message is None else message())
 
 
-class UnsupportedDType:
+class UnsupportedComplexDType:
     """A dtype that libraries list in their tables. No tensor has it, and operators refuse it."""
 
     is_floating_point, is_complex = False, True
@@ -107,5 +122,5 @@ class UnsupportedDType:
         raise AttributeError(lacking(repr(self)) if name != "_name" else name)
 
 
-complex64 = cfloat = UnsupportedDType("complex64")
-complex128 = cdouble = UnsupportedDType("complex128")
+complex64 = cfloat = UnsupportedComplexDType("complex64")
+complex128 = cdouble = UnsupportedComplexDType("complex128")

@@ -31,5 +31,10 @@ class Size(tuple[int, ...]):
     def __add__(self, other: tuple[Any, ...]) -> "Size":
         return Size(tuple.__add__(self, other))
 
+    def __mul__(self, count: SupportsIndex) -> "Size":
+        return Size(tuple.__mul__(self, count))
+
+    __rmul__ = __mul__
+
     def __repr__(self) -> str:
         return f"torch.Size({list(self)})"

@@ -1,5 +1,6 @@
 """Inverses and linear systems. NumPy's LAPACK computes them, in float64 on the CPU."""
 
+import functools
 from typing import Any
 
 from rushlight import _C, _creation
@@ -12,18 +13,21 @@ class LinAlgError(RuntimeError):
     """A matrix is singular, or a decomposition of it did not converge."""
 
 
-def _on_arrays(name: str, function: str, *tensors: Tensor, **options: float) -> Tensor:
+def on_arrays(name: str, function: str, *tensors: Tensor, **options: Any) -> Any:
+    """The result or results of a function in `numpy.linalg`, as tensors like the first."""
     import numpy as np  # Not at the top, as `linalg`'s norms need not wait for it.
 
-    arrays = [tensor.double().numpy(force=True) for tensor in tensors]
+    arrays = [tensor.detach().double().cpu().clone().numpy() for tensor in tensors]
     try:
-        result = getattr(np.linalg, function)(*arrays, **options)
+        with np.errstate(all="ignore"):
+            result = getattr(np.linalg, function)(*arrays, **options)
     except np.linalg.LinAlgError as error:
         raise LinAlgError(f"linalg.{name}: {str(error).lower()}") from None
-    return _creation.tensor(result, dtype=tensors[0].dtype, device=tensors[0].device)
+    convert = functools.partial(_creation.tensor, dtype=tensors[0].dtype, device=tensors[0].device)
+    return tuple(map(convert, result)) if isinstance(result, tuple) else convert(result)
 
 
-def _check_matrices(name: str, A: Tensor, square: bool = True) -> None:
+def check_matrices(name: str, A: Tensor, square: bool = True) -> None:
     if A.dtype not in (_C.float32, _C.float64):
         raise RuntimeError(f"linalg.{name}: 'A' must be float32 or float64, not {A.dtype}")
     if A.ndim < 2 or (square and A.shape[-1] != A.shape[-2]):
@@ -34,7 +38,7 @@ def _check_matrices(name: str, A: Tensor, square: bool = True) -> None:
 class _Solve(Function):
     @staticmethod
     def forward(ctx: Any, name: str, A: Tensor, B: Tensor) -> Tensor:
-        X = _on_arrays(name, "solve", A, B)
+        X: Tensor = on_arrays(name, "solve", A, B)
         ctx.save_for_backward(A, X)
         return X
 
@@ -60,7 +64,7 @@ def _solve(name: str, A: Tensor, B: Tensor, left: bool) -> Tensor:
 
 def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
     """The X for which `A @ X == B`, or without `left`, `X @ A == B`. B may hold vectors."""
-    _check_matrices("solve", A)
+    check_matrices("solve", A)
     if left and (B.ndim == 1 or B.shape == A.shape[:-1]):
         return _solve("solve", A, B[..., None], left)[..., 0]
     return _solve("solve", A, B, left)
@@ -70,25 +74,27 @@ def solve_triangular(
     A: Tensor, B: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
 ) -> Tensor:
     """As `solve`, reading one triangle of A. With `unitriangular`, its diagonal counts as ones."""
-    _check_matrices("solve_triangular", A)
+    check_matrices("solve_triangular", A)
     triangle = A.triu(int(unitriangular)) if upper else A.tril(-int(unitriangular))
-    return _solve("solve_triangular", triangle + _eye(A) if unitriangular else triangle, B, left)
+    return _solve(
+        "solve_triangular", triangle + eye_like(A) if unitriangular else triangle, B, left
+    )
 
 
-def _eye(A: Tensor) -> Tensor:
+def eye_like(A: Tensor) -> Tensor:
     return _C.eye(A.shape[-1], dtype=A.dtype, device=A.device)
 
 
 def inv(A: Tensor) -> Tensor:
     """The inverse of each matrix."""
-    _check_matrices("inv", A)
-    return _solve("inv", A, _eye(A), True)
+    check_matrices("inv", A)
+    return _solve("inv", A, eye_like(A), True)
 
 
 class _PseudoInverse(Function):
     @staticmethod
     def forward(ctx: Any, A: Tensor, rtol: float) -> Tensor:
-        P = _on_arrays("pinv", "pinv", A, rcond=rtol)
+        P: Tensor = on_arrays("pinv", "pinv", A, rcond=rtol)
         ctx.save_for_backward(A, P)
         return P
 
@@ -102,10 +108,26 @@ class _PseudoInverse(Function):
 
 def pinv(A: Tensor, *, rtol: float | None = None) -> Tensor:
     """The pseudo-inverse, in which singular values below `rtol` of the largest count as zero."""
-    _check_matrices("pinv", A, square=False)
+    check_matrices("pinv", A, square=False)
     default = finfo(A.dtype).eps * max(A.shape[-2:])
     result: Tensor = _PseudoInverse.apply(A, default if rtol is None else rtol)
     return result
 
 
 inverse = inv
+
+
+def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
+    """The older form of `linalg.pinv`."""
+    return pinv(input, rtol=rcond)
+
+
+def matrix_power(input: Tensor, n: int) -> Tensor:
+    """The product of `n` of each matrix, or if `n` is negative, of its inverse."""
+    if input.ndim < 2 or input.shape[-1] != input.shape[-2]:
+        raise RuntimeError(f"matrix_power: needs square matrices, not {list(input.shape)}")
+    result, square = eye_like(input).expand_as(input).clone(), input if n >= 0 else inv(input)
+    for place, digit in enumerate(reversed(f"{abs(n):b}")):
+        square = square @ square if place else square
+        result = result @ square if digit == "1" else result
+    return result

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import copy
+import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from rushlight import _C, _creation, autograd, functional
 from rushlight._C import Tensor
+from rushlight._names import lacking
 
 if TYPE_CHECKING:
     from rushlight._C import DeviceLike, Number
@@ -53,7 +55,7 @@ for _name, _attribute in {
     "layout": property(lambda self: _C._mkldnn if self.is_mkldnn else _C.strided),
     "is_cpu": property(lambda self: self.device.type == "cpu"),
     "is_cuda": property(lambda self: self.device.type == "cuda"),
-    "is_sparse": False,
+    **dict.fromkeys(("is_sparse", "is_sparse_csr", "is_xla"), False),
     "is_inference": autograd.grad_mode.is_inference,
     "unique": functional.unique,
     "unique_consecutive": functional.unique_consecutive,
@@ -110,12 +112,46 @@ def where(self: Tensor, condition: Tensor, other: Tensor | Number) -> Tensor:
     return _C.where(condition, self, other)
 
 
-@_method
-def inverse(self: Tensor) -> Tensor:
-    """The inverse of each matrix."""
-    from rushlight._solvers import inv
+def _add_lazy_function(name: str) -> None:
+    def call(self: Tensor, *args: Any, **kwargs: Any) -> Any:
+        return getattr(sys.modules["rushlight"], name)(self, *args, **kwargs)
 
-    return inv(self)
+    call.__name__, call.__doc__ = name, f"`rushlight.{name}` of this tensor."
+    _method(call)
+
+
+for _name in "cholesky det inverse logdet matrix_power pinverse qr slogdet svd".split():
+    _add_lazy_function(_name)
+
+
+class _Lacking:
+    """Stands for a member that only a kind of tensor needs which rushlight does not have."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        raise AttributeError(lacking(f"rushlight.Tensor.{self._name}"))
+
+
+for _name in """angle cdouble cfloat imag istft stft coalesce is_coalesced sparse_mask to_sparse
+    to_sparse_coo to_sparse_csr dequantize int_repr q_scale q_zero_point qscheme""".split():
+    setattr(Tensor, _name, _Lacking(_name))
+
+
+@_method
+def as_subclass(self: Tensor, cls: type[Tensor]) -> Tensor:
+    """A view of the whole tensor, with its history, that is of the class `cls`."""
+    return _C._view_as_subclass(self, cls)
+
+
+@_method
+def apply_(self: Tensor, callable: Callable[[Any], Any]) -> Tensor:
+    """Replaces each element with what a Python function makes of it. That is slow."""
+    if self.requires_grad:
+        raise RuntimeError("apply_: the tensor requires grad; use detach() first")
+    values = [callable(value) for value in self.flatten().tolist()]
+    return self.copy_(self.new_tensor(values).view(self.shape))
 
 
 @_method

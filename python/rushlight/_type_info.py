@@ -15,7 +15,12 @@ _FLOAT_FORMATS = {
 }
 
 
-class finfo:
+class _Limits:
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{k}={v}' for k, v in vars(self).items())})"
+
+
+class finfo(_Limits):
     """The limits of a floating-point dtype; by default, of the default one."""
 
     def __init__(self, type: _C.dtype | None = None) -> None:
@@ -33,7 +38,7 @@ class finfo:
         self.resolution = 10.0 ** -int(fraction * math.log10(2))
 
 
-class iinfo:
+class iinfo(_Limits):
     """The limits of an integer dtype."""
 
     def __init__(self, type: _C.dtype) -> None:

@@ -1,6 +1,7 @@
-"""Downloading published weights into PyTorch's cache folder."""
+"""Published models and weights, through PyTorch's cache folder."""
 
 import hashlib
+import importlib.util
 import os
 import re
 import sys
@@ -9,12 +10,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlparse as urlparse
 
+from rushlight import serialization
 from rushlight._files import FilePath, atomic_write
 from rushlight._names import lazy_attributes
-from rushlight.serialization import load
 from rushlight.serialization._storages import MapLocation
 
-__all__ = ["download_url_to_file", "get_dir", "load_state_dict_from_url", "set_dir"]
+__all__ = ["download_url_to_file", "get_dir", "load", "load_state_dict_from_url", "set_dir"]
 
 HASH_REGEX = re.compile(r"-([a-f0-9]*)\.")  # As in resnet18-f37072fd.pth.
 _TIMEOUT_SECONDS = 60
@@ -92,4 +93,55 @@ def load_state_dict_from_url(
         print(f'Downloading "{url}" to {path}', file=sys.stderr)
         found = HASH_REGEX.search(name) if check_hash else None
         download_url_to_file(url, path, found[1] if found else None, progress)
-    return load(path, map_location, weights_only=weights_only)
+    return serialization.load(path, map_location, weights_only=weights_only)
+
+
+def load(
+    repo_or_dir: FilePath,
+    model: str,
+    *args: Any,
+    source: str = "github",
+    trust_repo: object = None,
+    force_reload: bool = False,
+    verbose: bool = True,
+    skip_validation: bool = False,
+    **kwargs: Any,
+) -> Any:
+    """Calls the function `model` of a repository's hubconf.py with the other arguments.
+
+    "pytorch/vision", at any version, means `rushlight.vision.models`. Any other repository must be
+    in the cache already, or with source="local" be a folder: no code is downloaded, and so none has
+    to be trusted or validated.
+    """
+    if source.lower() not in ("github", "local"):
+        raise ValueError(f"hub.load: 'source' must be 'github' or 'local', not {source!r}")
+    folder = Path(repo_or_dir).expanduser()
+    if source.lower() == "github":
+        repository, _, version = os.fspath(repo_or_dir).partition(":")
+        if repository == "pytorch/vision":
+            from rushlight.vision import models
+
+            return models.get_model_builder(model)(*args, **kwargs)
+        if force_reload:
+            raise NotImplementedError("hub.load: 'force_reload' would download code")
+        folder = _cached_repository(repository, version)
+        if verbose:
+            print(f"Using cache found in {folder}", file=sys.stderr)
+    sys.path.insert(0, str(folder))
+    try:
+        spec: Any = importlib.util.spec_from_file_location("hubconf", folder / "hubconf.py")
+        spec.loader.exec_module(hubconf := importlib.util.module_from_spec(spec))
+        if not callable(entry := getattr(hubconf, model, None)):
+            raise RuntimeError(f"hub.load: {folder / 'hubconf.py'} has no function {model!r}")
+        return entry(*args, **kwargs)
+    finally:
+        sys.path.remove(str(folder))
+
+
+def _cached_repository(repository: str, version: str) -> Path:
+    for branch in [version] if version else ["main", "master"]:
+        if (folder := Path(get_dir(), f"{repository}/{branch}".replace("/", "_"))).is_dir():
+            return folder
+    raise NotImplementedError(
+        f"hub.load downloads no code: clone {repository} as {folder}, or pass source='local'"
+    )

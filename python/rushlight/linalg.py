@@ -1,18 +1,32 @@
-"""Norms, products and inverses under NumPy's names. There are no decompositions."""
+"""Norms, products, inverses and decompositions under NumPy's names."""
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 
 from rushlight import _C
 from rushlight._C import Tensor, matmul
+from rushlight._decompositions import (
+    cholesky,
+    det,
+    eigh,
+    eigvalsh,
+    lstsq,
+    matrix_rank,
+    qr,
+    slogdet,
+    svd,
+    svdvals,
+)
 from rushlight._names import lazy_attributes
-from rushlight._solvers import LinAlgError, inv, pinv, solve, solve_triangular
+from rushlight._solvers import LinAlgError, inv, matrix_power, pinv, solve, solve_triangular
 
 __all__ = [
-    "LinAlgError", "cross", "diagonal", "inv", "matmul", "matrix_norm", "norm", "pinv", "solve",
-    "solve_triangular", "vecdot", "vector_norm",
+    "LinAlgError", "cholesky", "cross", "det", "diagonal", "eigh", "eigvalsh", "inv", "lstsq",
+    "matmul", "matrix_norm", "matrix_power", "matrix_rank", "multi_dot", "norm", "pinv", "qr",
+    "slogdet", "solve", "solve_triangular", "svd", "svdvals", "vecdot", "vector_norm",
 ]  # fmt: skip
 
 __getattr__ = lazy_attributes(__name__)
@@ -40,17 +54,21 @@ def matrix_norm(
     dtype: _C.dtype | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Frobenius, nuclear, or the largest sum of a column (1) or row (inf); negated, the least."""
+    """Frobenius, nuclear, or the largest singular value (2), column sum (1) or row sum (inf).
+
+    A negative `ord` gives the least.
+    """
     if A.ndim < 2 or len(dim) != 2:
         raise RuntimeError(f"linalg.matrix_norm: 'dim' {dim} must name two dimensions of {A.shape}")
     if ord in ("fro", "nuc"):
         return _C.norm(A, str(ord), dim, keepdim, dtype=dtype, out=out)
-    if ord in (2, -2):
-        raise NotImplementedError(f"linalg.matrix_norm: 'ord' {ord!r} needs singular values")
-    if isinstance(ord, str) or abs(ord) not in (1, math.inf):
+    if isinstance(ord, str) or abs(ord) not in (1, 2, math.inf):
         raise RuntimeError(f"linalg.matrix_norm: 'ord' {ord!r} is not a matrix norm")
-    sums = _C.norm(A, 1, dim[0] if abs(ord) == 1 else dim[1], True, dtype=dtype)
-    return (_C.amax if ord > 0 else _C.amin)(sums, dim, keepdim, out=out)
+    if abs(ord) == 2:
+        sizes = svdvals(A.to(dtype=dtype).movedim(dim, (-2, -1)))[..., None].movedim((-2, -1), dim)
+    else:
+        sizes = _C.norm(A, 1, dim[0] if abs(ord) == 1 else dim[1], True, dtype=dtype)
+    return (_C.amax if ord > 0 else _C.amin)(sizes, dim, keepdim, out=out)
 
 
 def norm(
@@ -79,6 +97,13 @@ def cross(input: Tensor, other: Tensor, *, dim: int = -1, out: Tensor | None = N
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1, out: Tensor | None = None) -> Tensor:
     """The inner products along a dimension."""
     return _C.sum(x * y, dim, out=out)
+
+
+def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
+    """The product of two or more matrices, taken from left to right."""
+    if len(tensors) < 2:
+        raise RuntimeError(f"linalg.multi_dot: needs at least two tensors, not {len(tensors)}")
+    return functools.reduce(matmul, tensors)
 
 
 def diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:

@@ -4,6 +4,8 @@ import contextlib
 import enum
 import json
 import os
+import socket
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -11,12 +13,56 @@ from typing import Self
 from rushlight import _C
 from rushlight._files import FilePath, atomic_write
 
-__all__ = ["ProfilerActivity", "profile", "record_function"]
+__all__ = [
+    "ProfilerAction", "ProfilerActivity", "profile", "record_function", "schedule",
+    "tensorboard_trace_handler",
+]  # fmt: skip
 
 
 class ProfilerActivity(enum.Enum):
     CPU = 0
     CUDA = 2
+
+
+class ProfilerAction(enum.Enum):
+    NONE = 0
+    WARMUP = 1
+    RECORD = 2
+    RECORD_AND_SAVE = 3
+
+
+def schedule(
+    *, wait: int, warmup: int, active: int, repeat: int = 0, skip_first: int = 0
+) -> Callable[[int], ProfilerAction]:
+    """After `skip_first` steps, `repeat` cycles (0 for no end) that record their `active` ones."""
+    if min(wait, warmup, repeat, skip_first) < 0 or active < 1:
+        raise ValueError("schedule: no count can be negative, and 'active' must be positive")
+
+    def action(step: int) -> ProfilerAction:
+        cycle, place = divmod(step - skip_first, wait + warmup + active)
+        if cycle < 0 or 0 < repeat <= cycle or place < wait:
+            return ProfilerAction.NONE
+        if place < wait + warmup:
+            return ProfilerAction.WARMUP
+        is_last = place == wait + warmup + active - 1
+        return ProfilerAction.RECORD_AND_SAVE if is_last else ProfilerAction.RECORD
+
+    return action
+
+
+def tensorboard_trace_handler(
+    dir_name: FilePath, worker_name: str | None = None
+) -> "Callable[[profile], None]":
+    """An `on_trace_ready` that writes each Chrome trace to a new file in a folder."""
+
+    def export(finished: profile) -> None:
+        os.makedirs(dir_name, exist_ok=True)
+        worker = worker_name or f"{socket.gethostname()}_{os.getpid()}"
+        finished.export_chrome_trace(
+            os.path.join(dir_name, f"{worker}.{time.time_ns()}.pt.trace.json")
+        )
+
+    return export
 
 
 @dataclass
@@ -88,12 +134,16 @@ class EventList(list[Event]):
 
 
 class profile:
-    """Records every operator on every thread between `start` and `stop`, or in a `with` block."""
+    """Records every operator on every thread between `start` and `stop`, or in a `with` block.
+
+    With a `schedule`, it records only the stretches between calls of `step` that are chosen.
+    """
 
     def __init__(
         self,
         *,
         activities: Iterable[ProfilerActivity] | None = None,
+        schedule: Callable[[int], ProfilerAction] | None = None,
         record_shapes: bool = False,
         on_trace_ready: "Callable[[profile], object] | None" = None,
     ) -> None:
@@ -105,11 +155,27 @@ class profile:
         self._record_shapes = record_shapes
         self._on_trace_ready = on_trace_ready
         self._events: EventList | None = None
+        self._schedule = schedule or (lambda step: ProfilerAction.RECORD)
+        self._is_recording = False
+        self.step_num = 0
 
     def start(self) -> None:
-        _C._start_profiling(self._record_shapes, self._times_gpus)
+        if self._schedule(self.step_num) in (ProfilerAction.RECORD, ProfilerAction.RECORD_AND_SAVE):
+            _C._start_profiling(self._record_shapes, self._times_gpus)
+            self._is_recording = True
+
+    def step(self) -> None:
+        """Ends one step of the schedule, and begins the next."""
+        if self._schedule(self.step_num) is not ProfilerAction.RECORD:
+            self.stop()
+        self.step_num += 1
+        if not self._is_recording:
+            self.start()
 
     def stop(self) -> None:
+        if not self._is_recording:
+            return
+        self._is_recording = False
         calls = _C._stop_profiling()
         self._gpu_spans = _C._stop_timing_gpus()
         self._events = EventList()
@@ -129,10 +195,10 @@ class profile:
                     outer.device_time_total += name
                     outer.self_device_time_total += name if outer is stack[-1][1] else 0
                 continue
-            time = (end - start) / 1e3
-            event = Event(name, shapes, 1, time, time, start / 1e3, thread)
+            taken = (end - start) / 1e3
+            event = Event(name, shapes, 1, taken, taken, start / 1e3, thread)
             if stack:
-                stack[-1][1].self_cpu_time_total -= time
+                stack[-1][1].self_cpu_time_total -= taken
             stack.append((end, event))
             self._events.append(event)
         if self._on_trace_ready:

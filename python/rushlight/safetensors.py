@@ -11,9 +11,9 @@ from collections.abc import Mapping
 from typing import Any, BinaryIO, NamedTuple
 
 import rushlight
-from rushlight import Tensor
+from rushlight import _C, Tensor
 from rushlight._files import FilePath, atomic_write
-from rushlight._raw import from_bytes, to_bytes
+from rushlight._raw import read_into, view_bytes
 
 __all__ = ["SafetensorError", "load", "load_file", "save", "save_file"]
 
@@ -98,15 +98,14 @@ def _write(file: BinaryIO, tensors: Mapping[str, Tensor], metadata: dict[str, st
     text += b" " * (-len(text) % 8)
     file.write(len(text).to_bytes(_LENGTH_BYTES, "little") + text)
     for _, tensor in ordered:
-        file.write(to_bytes(tensor))
+        file.write(view_bytes(tensor))
 
 
 def _read(file: io.BufferedIOBase, source: str) -> dict[str, Tensor]:
     try:
         entries = _read_header(file)
-        scratch = memoryview(bytearray(max((e.end - e.begin for e in entries), default=0)))
-        return {entry.name: _read_tensor(file, entry, scratch) for entry in entries}
-    except (ValueError, RecursionError) as problem:  # The JSON parser raises both.
+        return {entry.name: _read_tensor(file, entry) for entry in entries}
+    except (ValueError, EOFError, RecursionError) as problem:  # The last is the JSON parser's.
         raise SafetensorError(f"{source} is not a valid safetensors file: {problem}") from None
 
 
@@ -152,13 +151,11 @@ def _parse_entry(name: str, fields: object) -> _Entry:
     return _Entry(begin, end, name, _DTYPES[dtype], shape)
 
 
-def _read_tensor(file: io.BufferedIOBase, entry: _Entry, scratch: memoryview) -> Tensor:
-    data = scratch[: entry.end - entry.begin]
-    if file.readinto(data) != len(data):
-        raise ValueError(f"it ends inside {entry.name!r}")
-    if entry.dtype == rushlight.bool:  # Kernels rely on a bool being exactly 0 or 1.
-        return from_bytes(data, rushlight.uint8, entry.shape).to(rushlight.bool)
-    return from_bytes(data, entry.dtype, entry.shape)
+def _read_tensor(file: io.BufferedIOBase, entry: _Entry) -> Tensor:
+    is_bool = entry.dtype == rushlight.bool  # Kernels rely on a bool being exactly 0 or 1.
+    tensor = rushlight.empty(entry.shape, dtype=rushlight.uint8 if is_bool else entry.dtype)
+    read_into(file, _C._bytes_to_fill(tensor))
+    return tensor.to(entry.dtype)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -40,7 +40,7 @@ class _Elements:
         return self._elements().element_size()
 
     def nbytes(self) -> int:
-        return self._elements().nbytes
+        return self.size() * self.element_size()
 
     def data_ptr(self) -> int:
         """The address of the first byte, which then stays fixed."""
@@ -115,8 +115,8 @@ class UntypedStorage(_Elements):
         strides: Sequence[int] = (),
     ) -> Tensor:
         """A tensor over these bytes, by default a vector of them all. The bounds are checked."""
-        size = len(self._bytes)
-        elements = self._bytes[: size - size % dtype.itemsize].view(dtype)
+        spare = len(self._bytes) % dtype.itemsize
+        elements = (self._bytes[:-spare] if spare else self._bytes).view(dtype)
         if shape is None:
             return elements[offset:].data
         return elements.as_strided(shape, strides, offset).data
@@ -178,6 +178,12 @@ class TypedStorage(_Elements):
 
     def _elements(self) -> Tensor:
         return self._untyped_storage._view(self.dtype)
+
+    def size(self) -> int:
+        return self._untyped_storage.size() // self.dtype.itemsize
+
+    def element_size(self) -> int:
+        return self.dtype.itemsize
 
     def untyped(self) -> UntypedStorage:
         return self._untyped_storage

@@ -6,13 +6,18 @@ from typing import Any
 import rushlight
 from rushlight import Tensor
 
-__all__ = ["assert_close"]
+__all__ = ["assert_allclose", "assert_close"]
 
 _TOLERANCES = {  # Relative and absolute. Other dtypes must be equal.
     rushlight.float16: (1e-3, 1e-5),
     rushlight.bfloat16: (1.6e-2, 1e-5),
     rushlight.float32: (1.3e-6, 1e-5),
     rushlight.float64: (1e-7, 1e-7),
+}
+_OLDER_TOLERANCES = {
+    rushlight.float16: (1e-3, 1e-3),
+    rushlight.float32: (1e-4, 1e-5),
+    rushlight.float64: (1e-5, 1e-8),
 }
 
 
@@ -49,6 +54,23 @@ def assert_close(
             _compare_values(ours, theirs, tolerances, equal_nan, place)
     except AssertionError as error:
         raise AssertionError(msg(str(error)) if callable(msg) else msg or str(error)) from None
+
+
+def assert_allclose(
+    actual: Any,
+    expected: Any,
+    rtol: float | None = None,
+    atol: float | None = None,
+    equal_nan: bool = True,
+    msg: str = "",
+) -> None:
+    """The older `assert_close`, which is looser, and takes values of different types."""
+    actual, expected = _as_tensor(actual), _as_tensor(expected)
+    if rtol is None and atol is None:
+        rtol, atol = max(_OLDER_TOLERANCES.get(x.dtype, (0, 0)) for x in (actual, expected))
+    assert_close(
+        actual, expected, rtol=rtol, atol=atol, equal_nan=equal_nan, check_dtype=False, msg=msg
+    )
 
 
 def _leaves(actual: Any, expected: Any, place: str) -> Iterator[tuple[str, Any, Any]]:

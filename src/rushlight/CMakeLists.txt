@@ -98,6 +98,7 @@ rushlight_generate_operators(rushlight
   pool/pool.yaml
   random/random.yaml
   random/distributions.yaml
+  reduce/boxes.yaml
   reduce/calculus.yaml
   reduce/order.yaml
   reduce/ranks.yaml

@@ -267,11 +267,35 @@ def test_inference_mode_nests():
     with torch.inference_mode():
         assert torch.is_inference_mode_enabled()
         assert not (leaf(1) * 2).requires_grad
-        assert not (leaf(1) * 2).is_inference()
+        with torch.enable_grad():
+            assert not (leaf(1) * 2).requires_grad
         with torch.inference_mode(False):
             assert torch.is_grad_enabled()
             assert not torch.is_inference_mode_enabled()
     assert torch.is_grad_enabled()
+
+
+def test_tensors_remember_that_they_were_made_in_inference_mode():
+    before = leaf(2)
+    with torch.inference_mode():
+        made, view = before * 2, before[0]
+        with torch.inference_mode(False):
+            assert not (before * 2).is_inference()
+    assert made.is_inference() and made.add_(1)[0].is_inference()
+    assert not view.is_inference() and not made.clone().is_inference()
+    (before * made).sum().backward()
+    assert before.grad.tolist() == made.tolist()
+
+
+def test_hooks_on_a_node_see_and_change_its_gradients():
+    a, b, seen = leaf(2), leaf(2), []
+    product = a * b
+    product.grad_fn.register_hook(lambda inputs, outputs: (inputs[0] * 0, inputs[1]))
+    product.grad_fn.register_hook(lambda inputs, outputs: seen.extend([*inputs, *outputs]))
+    product.grad_fn.register_hook(lambda inputs, outputs: 1 / 0).remove()
+    (3 * product).sum().backward()
+    assert [x.tolist() for x in seen] == [[0, 0], (3 * a).tolist(), [3, 3]]
+    assert a.grad.tolist() == [0, 0] and b.grad.tolist() == (3 * a).tolist()
 
 
 def test_hooks_change_the_gradient_in_order_until_removed():

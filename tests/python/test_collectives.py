@@ -156,10 +156,48 @@ def test_groups(rank, size):
         with pytest.warns(UserWarning, match="not in the group"):
             dist.all_reduce(own, group=odd)
     dist.destroy_process_group(odd)
-    pair, _ = dist.new_subgroups(2)
+    backwards = dist.new_group([3, 2, 1, 0], sort_ranks=False)
+    dist.all_gather_into_tensor(ranks := torch.empty(4), torch.tensor([1.0 * rank]), backwards)
+    assert ranks.tolist() == [3, 2, 1, 0] and dist.get_rank(backwards) == 3 - rank
+    pair, _ = dist.new_subgroups(2, group_desc="pairs")
     dist.all_reduce(own := torch.tensor(rank), group=pair)
     assert own == (1, 5)[rank // 2]
     assert list(torch.utils.data.DistributedSampler(range(8), shuffle=False)) == [rank, rank + 4]
+
+
+@on_ranks(1, 3)
+def test_collectives_that_have_derivatives(rank, size):
+    last, F = size - 1, dist.nn.functional
+    for collective, plainly in (
+        (F.all_reduce, lambda xs, _: sum(xs)),
+        (lambda x: F.all_reduce(x, ReduceOp.AVG), lambda xs, _: sum(xs) / size),
+        (lambda x: torch.cat(F.all_gather(x)), lambda xs, _: torch.cat(xs)),
+        (lambda x: F.broadcast(x, last), lambda xs, _: xs[last]),
+        (lambda x: F.reduce(x, last, ReduceOp.AVG), lambda xs, r: sum(xs) / size * (r == last)),
+    ):
+        inputs = [of_rank(other, 2, 3).t().requires_grad_() for other in range(size)]
+        own = inputs[rank].detach().requires_grad_()
+        assert_close(result := collective(own), plainly(inputs, rank))
+        (slope,) = torch.autograd.grad((result + rank).pow(3).sum(), own, create_graph=True)
+        loss = sum((plainly(inputs, other) + other).pow(3).sum() for other in range(size))
+        slopes = torch.autograd.grad(loss, inputs, create_graph=True, materialize_grads=True)
+        assert_close(slope, slopes[rank])
+        slope.square().sum().backward()
+        total = sum(each.square().sum() for each in slopes)
+        assert_close(own.grad, torch.autograd.grad(total, inputs, materialize_grads=True)[rank])
+    with pytest.raises(NotImplementedError, match="only SUM and AVG"):
+        F.all_reduce(own, ReduceOp.MAX)
+
+
+@on_ranks(2)
+def test_a_barrier_with_a_time_out_of_its_own(rank, size):
+    from rushlight.distributed.distributed_c10d import _get_default_group, barrier
+
+    group = dist.new_group()
+    if rank == 0:
+        with pytest.raises(dist.DistBackendError, match=r"0\.1 s waiting for rank 1"):
+            barrier(group, timeout=timedelta(seconds=0.1))
+    barrier(_get_default_group())
 
 
 class Unknown:

@@ -1,5 +1,6 @@
 import contextlib
 import copy
+import dataclasses
 import gc
 import os
 import weakref
@@ -156,6 +157,21 @@ def test_two_forwards_through_batch_norm_and_one_or_two_backwards(rank, size):
             loss.backward()
         (sum(plain(batch).square().mean() for batch in images.flatten(0, 1)) / size).backward()
         assert_close(gradients(wrapped), gradients(plain))
+
+
+@on_ranks(2)
+def test_two_backwards_from_the_fields_of_a_dataclass(rank, size):
+    Heads = dataclasses.make_dataclass("Heads", ["first", "second"])
+
+    class TwoHeads(nn.Linear):
+        def forward(self, x):
+            return Heads(*super().forward(x).unbind(1))
+
+    wrapped = DDP(TwoHeads(3, 2))
+    heads = wrapped(torch.full((4, 3), 1.0 + rank))
+    heads.first.sum().backward(retain_graph=True)
+    heads.second.sum().backward()
+    assert_close(wrapped.module.weight.grad, torch.full((2, 3), 6.0))
 
 
 @on_ranks(2)

@@ -130,7 +130,23 @@ FUSIONS = {
     "hardswish": (lambda: spelled_out(lambda y: y * F.relu6(y + 3) / 6), ["+ hardswish"]),
     "nearly hardswish": (
         lambda: spelled_out(lambda y: y * F.relu6(y + 2)),
-        [")", "]", "+ clamp", "]"],
+        [")", "add + hardtanh + mul [2, 20, 10, 12]"],
+    ),
+    "pointwise chain": (
+        lambda: spelled_out(lambda y: 0.5 * y * (1 + (0.8 * (y + 0.04 * y * y * y)).tanh())),
+        [")", "]"],
+    ),
+    "a value with two readers": (
+        lambda: spelled_out(lambda y: ((z := y.tanh() * 2), z.sigmoid() - z)),
+        [")", "tanh + mul [2, 20, 10, 12]", "sigmoid + sub [2, 20, 10, 12]"],
+    ),
+    "one sample's pixels, joined": (
+        lambda: Net(
+            lambda x, a, b: torch.cat([a(x[:1]).flatten(2), b(x[1:]).flatten(2)], 2),
+            conv(32, 20),
+            conv(32, 20, 3, 2),
+        ),
+        ["_slice", "_slice", ")", ")"],
     ),
 }
 
@@ -198,6 +214,45 @@ def test_a_row_after_a_relu_skips_only_what_is_zero(instruction_set):
         assert check(net, x)[-1].endswith("(sparse)")
         net.layers[1].weight[7, net.layers[0](x).argmin()] = float("inf")
         assert optimized(net, x)(x).isnan().nonzero().tolist() == [[0, 7]]
+
+
+def test_an_operator_without_a_layer_leaves_the_others_fused():
+    def forward(x, a, b):
+        return b(F.pad(a(x).relu(), (0, 0, 0, 0, 3, 1), value=2)).relu()
+
+    steps = check(Net(forward, conv(4, 20), conv(24, 8)), torch.randn(2, 4, 5, 6))
+    assert "pad (interpreted)" in steps
+    assert sum(step.endswith("+ relu") for step in steps) == 2
+
+
+def test_any_reordering():
+    draw = random.Random(2)
+    for _ in range(150):
+        sizes = [draw.choice([1, 2, 3, 5, 16, 37]) for _ in range(draw.randint(2, 4))]
+        sizes.insert(draw.randrange(len(sizes)), draw.choice([2, 1100 // sizes[0]]))
+        order = draw.sample(range(len(sizes)), len(sizes))
+        steps = tuple(slice(None, None, draw.choice([1, 1, 1, 2])) for _ in sizes)
+
+        def forward(x, a, order=order, steps=steps):
+            return (y := a(x))[steps].permute(order).contiguous(), y
+
+        x = torch.randn(*sizes[:-1], 1)
+        if x.numel() * sizes[-1] < 300_000:
+            result, y = optimized(Net(forward, nn.Linear(1, sizes[-1])), x)(x)
+            assert torch.equal(result, y[steps].permute(order))
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.int64, torch.float16, torch.float64])
+def test_masks_of_other_dtypes(dtype):
+    def forward(x, a, b):
+        mask = (x > 0).to(dtype)[:, 1:, 1:2]
+        y = a(x[:, 1:]).relu() * (mask[0, 1, 0] if dtype == torch.float64 else mask)
+        return b(y + torch.arange(20))
+
+    net, x = Net(forward, nn.Linear(6, 20), nn.Linear(20, 3)), torch.randn(2, 5, 6)
+    module = optimized(net, x)
+    assert torch.allclose(module(x), net(x), atol=1e-5)
+    assert "_linear" not in steps_of(module, x)
 
 
 def shuffled(x):
@@ -272,6 +327,9 @@ class RandomNet(nn.Module):
             *[lambda v: v[0] + v[1], lambda v: torch.cat(v, 1)] * 5,
             lambda v: torch.cat([v[0], v[1], v[0]], -1),
             lambda v: v[0] * v[1],
+            lambda v: (v[0].tanh() - 0.3 * v[1]).relu() + v[0] / 2,
+            lambda v: torch.cat([v[0], v[1]], 2),
+            lambda v: F.pad(v[0], [0, 0] * (v[0].dim() - 2) + [1, 2]),
             lambda v: v[0].add_(v[1].clone()).relu_(),
             lambda v: v[0].chunk(2, 1)[-1],
             lambda v: v[0][..., 1::2],
@@ -365,7 +423,7 @@ def test_results_alias_as_in_eager_mode_and_outlive_the_call():
     "forward",
     [
         lambda x, a: (y := a(x), y[:, :2].relu_())[0],
-        lambda x, a: a(x) * (x > 0),
+        lambda x, a: torch.cat([a(x), x > 0]),
         lambda x, a: a(x) * x.double(),
         lambda x, a: a(x)[:, :0] + 1,
         lambda x, a: a(x).transpose(1, 2).reshape(-1, 5).mean((-1, -2)),
@@ -396,6 +454,16 @@ def test_inputs_of_other_kinds():
         module(x[:, :3])
     with pytest.raises(RuntimeError, match="float64"):
         module(x.double())
+
+
+def test_many_forms_of_one_weight():
+    net = nn.Sequential(conv(32, 32, 3)).eval()
+    shapes = [(1, 32, 2, 2), (1, 32, 9, 9), (4, 32, 64, 64), (1, 32, 1, 90), (1, 32, 24, 24)]
+    module = optimized(net, torch.randn(shapes[0]))
+    for instruction_set in cpu.supported_instruction_sets() * 2:
+        with cpu.instruction_set(instruction_set):
+            for shape in shapes:
+                check(net, torch.randn(shape), module)
 
 
 def test_eight_threads_share_one_module():

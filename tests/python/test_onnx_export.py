@@ -153,6 +153,7 @@ def test_packed_sequences(kind):
 
     inputs = [(torch.randn(5, len(n), 4), torch.tensor(n)) for n in ([2, 5, 3], [4, 1], [3])]
     check(Encoder(), *inputs, opsets=OPSETS[3:], dynamic=[{1: "batch"}, {0: "batch"}])
+    check(torch.jit.script(Encoder()), *inputs, opsets=[17], dynamic=[{1: "batch"}, {0: "batch"}])
 
 
 @pytest.mark.parametrize("layer", ["attention", "encoder", "lstm"])
@@ -175,6 +176,35 @@ def test_average_pooling_that_rounds_up_and_counts_padding():
 
 def test_uneven_adaptive_pooling():
     check(nn.AdaptiveAvgPool2d(7), (torch.randn(1, 2, 12, 12),), opsets=EVERY_OPSET)
+
+
+def test_pooling_that_depends_on_dynamic_sizes():
+    def pools(x):
+        rows = x.flatten(2)
+        return (
+            F.avg_pool2d(x, x.shape[2:]),
+            F.max_pool1d(rows, rows.size(2)),
+            F.max_pool2d(x, (2, x.size(3)), padding=(1, 0)),
+            F.adaptive_max_pool2d(x, (3, 2), return_indices=True),
+        )
+
+    inputs = [(torch.randn(2, 3, *sizes),) for sizes in ((6, 6), (2, 9), (11, 1))]
+    check(pools, *inputs, opsets=OPSETS[2:], dynamic=[[2, 3]])
+    with pytest.warns(torch.jit.TracerWarning, match="assumes"):
+        data = check(lambda x: F.avg_pool2d(x, x.size(3)), inputs[0], dynamic=[[2, 3]])
+    with pytest.raises(Exception, match="assumption"):
+        run_onnxruntime(data, inputs[2])
+    with pytest.raises(RuntimeError, match="one plain window over the whole axis"):
+        check(lambda x: F.avg_pool2d(x, x.size(3) // 2), inputs[0], dynamic=[[2, 3]])
+
+
+@pytest.mark.parametrize("mode", ["sum", "mean", "max"])
+@pytest.mark.parametrize("last", [False, True])
+def test_bags_of_embeddings(mode, last):
+    bags = nn.EmbeddingBag(9, 4, mode=mode, padding_idx=2, include_last_offset=last)
+    inputs = [(torch.randint(9, (n[-1],)), torch.tensor(n)) for n in ([0, 3, 7], [0, 0, 1, 9, 20])]
+    data = check(bags, *inputs, opsets=[18] if mode == "max" else [9, 16], dynamic=[[0], [0]])
+    assert "MatMul" not in operators_in(data)  # Its memory would be bags times indices.
 
 
 def test_bilinear_resizing_before_opset_11():
@@ -230,9 +260,16 @@ def test_names_and_axes():
         [2, 3, 8, "w"],
         [],
     ]
-    for shapes in ({"input": {0: "batch", 1: None}}, (["batch", 3, None, None],)):
+    Dim = torch.export.Dim
+    for shapes, name in (
+        ({"input": {0: "batch", 1: None}}, "batch"),
+        ((["batch", 3, None, None],), "batch"),
+        (({0: Dim("batch", min=1, max=64), 2: Dim.STATIC},), "batch"),
+        (({0: 2 * Dim("pairs")},), "2*pairs"),
+        (({0: Dim.DYNAMIC},), "input_0"),
+    ):
         graph = graph_of(small_net(), IMAGES, dynamic_shapes=shapes)
-        assert shapes_of(graph.input) == {"input": ["batch", 3, 8, 8]}
+        assert shapes_of(graph.input) == {"input": [name, 3, 8, 8]}
 
 
 @pytest.mark.parametrize(

@@ -137,7 +137,11 @@ def test_resize(mode, mapping):
         # The symmetric mapping lands on whole numbers, where `floor` hangs on the last bit.
         roundings = ["floor", "round_prefer_ceil", "round_prefer_floor"]
         settings["nearest_mode"] = draw.choice(roundings[mapping == "half_pixel_symmetric" :])
-        scales = [1.0, 1.0, *draw.choices([0.5, 0.7, 1.5, 2.0, 3.0], k=2)]
+        scales = [
+            1.0,
+            1.0,
+            *draw.choices([0.5, 0.7, 1.5, 2.0, 3.0] + [0.25, 1.1] * (mode == "linear"), k=2),
+        ]
         sizes = draw.choices([1, 4, 8, 16, 32], k=2)
 
         def write(g, x, settings=settings, scales=scales, sizes=sizes):
@@ -210,6 +214,44 @@ def test_recurrent_layers(op, gates):
         if draw.random() < 0.2:
             settings["clip"] = 0.8
         check(lambda g, x, i=inputs, s=settings: getattr(g, op)(x, *i, **s), randn(4, 2, 3))
+
+
+def test_sequences_of_any_lengths():
+    weights = randn(2, 20, 3), randn(2, 20, 5)
+    for lengths in ([4, 4], [2, 4]):
+        check(
+            lambda g, x, n: g.LSTM(x, *weights, None, n, direction="bidirectional", hidden_size=5),
+            randn(4, 2, 3),
+            np.int32(lengths),
+        )
+
+
+@pytest.mark.parametrize("length", [1, 12, 97, 1024, 1500, 60_000])
+def test_fourier_transforms_of_any_length(length):
+    def write(g, real, pairs):
+        half = g.DFT(real, onesided=1)
+        return [
+            half,
+            g.DFT(pairs, inverse=1),
+            g.DFT(pairs, length + 3),
+            g.DFT(half, length, inverse=1, onesided=1),
+        ]
+
+    real, pairs = randn(2, length, 1), randn(2, length, 2)
+    results = run(load(make_model(write, real, pairs)), real, pairs)
+    complex = pairs[..., 0] + 1j * pairs[..., 1].astype(np.float64)
+    spectra = np.fft.rfft(real[..., 0]), np.fft.ifft(complex), np.fft.fft(complex, length + 3)
+    expected = [*(np.stack([z.real, z.imag], -1) for z in spectra), real]
+    for ours, wanted in zip(results, expected, strict=True):
+        np.testing.assert_allclose(ours, wanted, atol=1e-5 * abs(wanted).max())
+    assert not results[0][:, 0, 1].any()
+
+
+def test_a_slice_whose_bounds_have_no_known_length():
+    def write(g, x, bounds):
+        return g.Slice(x, g.Slice(bounds, [0], [1]), g.Slice(bounds, [1], [2]))
+
+    check(write, randn(6, 2), np.int64([1, 4]))
 
 
 def test_detection():

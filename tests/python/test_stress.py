@@ -65,7 +65,7 @@ def test_each_saver_raises_the_error_of_the_system(tmp_path, save):
         with pytest.raises(type(OSError(code, "")), match=str(tmp_path / name)) as caught:
             save(tmp_path / name)
         assert caught.value.errno == code
-    with pytest.raises(ValueError):  # noqa: PT011
+    with pytest.raises(ValueError):
         save(f"{tmp_path}/file\0name")
     assert (tmp_path / "file").read_bytes() == b""
 
@@ -125,3 +125,45 @@ def test_short_lived_threads_give_their_memory_back():
 
     before = allocated_after(5)
     assert allocated_after(200) < before + (4 << 20)
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "layer(images)",
+        "layer(images).sum().backward()",
+        "scripted(images)",
+        "torch.tensor([Slow()])",
+        "torch.Tensor([Slow()])",
+        "layer.bias.register_hook(lambda grad: time.sleep(0.001)), layer(images).sum().backward()",
+    ],
+)
+def test_a_process_ends_cleanly_while_daemon_threads_work(work):
+    code = f"""
+        import threading, time
+        import numpy
+        import rushlight as torch
+
+        class Slow:
+            def __array__(self):
+                time.sleep(0.001)
+                return numpy.ones(1)
+
+        class Lingers:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.05)
+
+        layer, images = torch.nn.Conv2d(8, 8, 3), torch.randn(4, 8, 64, 64)
+        scripted, started = torch.jit.script(layer), threading.Event()
+        threading.lingers = Lingers()
+
+        def work():
+            while True:
+                {work}
+                started.set()
+
+        threading.Thread(target=work, daemon=True).start()
+        assert started.wait(60)
+    """
+    result = python(code)
+    assert (result.returncode, result.stderr) == (0, "")

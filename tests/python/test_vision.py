@@ -24,6 +24,10 @@ IMAGE = Image.fromarray(PIXELS)
         ("mobilenet_v2", 3_504_872, "features.17.conv.1.0.weight"),
         ("mobilenet_v3_large", 5_483_032, "features.15.block.2.fc2.bias"),
         ("efficientnet_b0", 5_288_548, "features.6.3.block.2.fc1.bias"),
+        ("efficientnet_v2_s", 21_458_488, "features.3.1.block.1.0.weight"),
+        ("densenet121", 7_978_856, "features.denseblock4.denselayer16.norm2.bias"),
+        ("squeezenet1_1", 1_235_496, "features.12.expand3x3.bias"),
+        ("shufflenet_v2_x0_5", 1_366_792, "stage3.0.branch1.2.weight"),
         ("convnext_tiny", 28_589_128, "features.5.8.layer_scale"),
     ],
 )
@@ -35,6 +39,33 @@ def test_model_has_the_published_layout_and_trains_every_parameter(name, paramet
     assert logits.shape == (2, 1000)
     logits.square().mean().backward()
     assert all(parameter.grad.sum().isfinite().item() for parameter in model.parameters())
+
+
+def test_models_with_several_outputs():
+    inception, google = models.inception_v3(init_weights=False), models.googlenet()
+    assert sum(parameter.numel() for parameter in inception.parameters()) == 27_161_264
+    assert inception(torch.randn(2, 3, 299, 299)).aux_logits.shape == (2, 1000)
+    images = torch.randn(2, 3, 32, 32)
+    assert len(google(images)) == 3 and google.eval()(images).shape == (2, 1000)
+    for name in models.list_models(models.segmentation, exclude="*101"):
+        model = models.get_model(name, weights_backbone=None, num_classes=4, aux_loss=True)
+        assert [x.shape for x in model(images).values()] == [(2, 4, 32, 32)] * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "new", "old"),
+    [
+        ("densenet121", {"block_config": [1]}, "denselayer1.norm1.", "denselayer1.norm.1."),
+        ("vit_b_32", {"num_layers": 1, "image_size": 32}, "mlp.3.", "mlp.linear_2."),
+    ],
+)
+def test_weights_with_older_keys_are_loaded(name, options, new, old, monkeypatch):
+    original, images = models.get_model(name, **options).eval(), torch.randn(1, 3, 32, 32)
+    state = {key.replace(new, old): value for key, value in original.state_dict().items()}
+    monkeypatch.setattr(models.WeightsEnum, "get_state_dict", lambda self, progress: state)
+    loaded = models.get_model(name, weights="DEFAULT", **options).eval()
+    assert state.keys() != loaded.state_dict().keys()
+    assert_close(torch.jit.script(loaded)(images), original(images))
 
 
 def test_model_options():

@@ -10,6 +10,7 @@ import pickle
 import struct
 import tarfile
 import threading
+import zipfile
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from PIL import Image
 import rushlight as torch
 from rushlight import hub
 from rushlight.testing import assert_close
-from rushlight.vision import datasets, models, utils
+from rushlight.vision import datasets, io as image_io, models, utils
 
 
 class Handler(http.server.SimpleHTTPRequestHandler):
@@ -84,7 +85,8 @@ def test_a_model_gets_its_published_weights(server, monkeypatch):
 def test_every_model_has_weights_with_a_hash():
     for name in models.list_models():
         choices = models.get_model_weights(name)
-        assert getattr(models, choices.__name__) is choices
+        home = models if name in vars(models) else models.segmentation
+        assert getattr(home, choices.__name__) is choices
         assert all(hub.HASH_REGEX.search(weights.url) for weights in choices)
     assert models.get_weight("ResNet50_Weights.DEFAULT").name == "IMAGENET1K_V2"
 
@@ -163,3 +165,91 @@ def test_a_batch_is_saved_as_a_grid(tmp_path):
         pixels = np.asarray(image)
     assert pixels.shape == (5, 5, 3) and pixels[1::2, 1::2, 0].tolist() == [[0, 128], [255, 255]]
     assert utils.make_grid(torch.zeros(4, 5)).shape == (3, 4, 5)
+
+
+def test_sixteen_bit_images_are_scaled_or_refused(tmp_path):
+    (tmp_path / "scan").mkdir()
+    Image.fromarray(np.array([[0, 0x8000, 0xFFFF]], np.uint16)).save(
+        path := tmp_path / "scan/a.png"
+    )
+    assert np.asarray(datasets.ImageFolder(tmp_path)[0][0])[0, :, 0].tolist() == [0, 128, 255]
+    with pytest.raises(NotImplementedError, match="uint16"):
+        image_io.read_image(path)
+
+
+def test_images_are_written_and_read(tmp_path):
+    pixels, path = torch.randint(256, (3, 4, 6), dtype=torch.uint8), tmp_path / "a.PNG"
+    image_io.write_png(pixels, path)
+    assert image_io.read_image(path).equal(pixels)
+    assert image_io.decode_png(image_io.read_file(path), "RGBA")[3].min() == 255
+    (indexed := Image.new("P", (3, 2), 5)).putpalette(range(24))
+    indexed.save(path, transparency=bytes(range(8)))
+    assert image_io.read_image(path).tolist() == [[[5] * 3] * 2]
+    (exif := Image.Exif())[0x112] = 6
+    Image.new("CMYK", (3, 2), (0, 255, 255, 0)).save(path, "JPEG", exif=exif)
+    upright = image_io.decode_image(path, image_io.ImageReadMode.RGB, apply_exif_orientation=True)
+    assert upright.shape == (3, 3, 2) and upright[:, 0, 0].tolist() == [255, 0, 0]
+    image_io.write_file(path, image_io.encode_jpeg(pixels.repeat(1, 9, 9))[:-99])
+    with pytest.raises(RuntimeError, match=r"a\.PNG"):
+        image_io.read_image(path)
+
+
+def test_findings_are_drawn():
+    black, red = torch.zeros(3, 9, 9, dtype=torch.uint8), [255, 0, 0]
+    boxed = utils.draw_bounding_boxes(black, torch.tensor([[1, 2, 5, 7]]), colors="red")
+    assert boxed[:, 2, 3].tolist() == red and not boxed[:, 3, 3].any()
+    tinted = utils.draw_segmentation_masks(black.float(), boxed[0] > 0, 0.5, (255, 0, 0))
+    assert_close(tinted, boxed / 510)
+    dotted = utils.draw_keypoints(black, torch.tensor([[[6, 2]]]), colors="red", radius=1)
+    assert dotted[:, 2, 6].tolist() == red and not dotted[:, 6, 2].any()
+
+
+def test_an_archive_is_unpacked_whole_or_not_at_all(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "data.zip", "w") as archive:
+        archive.writestr("a/one", "first")
+        archive.writestr("a/two", "second")
+    (damaged := tmp_path / "bad.zip").write_bytes(path.read_bytes().replace(b"second", b"SECOND"))
+    with pytest.raises(zipfile.BadZipFile):
+        datasets.utils.extract_archive(damaged, tmp_path / "out")
+    assert os.listdir(tmp_path / "out") == []
+    datasets.utils.extract_archive(path, tmp_path / "out", remove_finished=True)
+    assert (tmp_path / "out/a/two").read_text() == "second" and not path.exists()
+
+
+def test_datasets_are_read_in_their_published_layouts(tmp_path):
+    pixels, picture = np.arange(2 * 3 * 96 * 96).astype(np.uint8), io.BytesIO()
+    Image.new("L", (4, 2), 2).save(picture, "PNG")
+    voc, pets = "VOCdevkit/VOC2012/", "oxford-iiit-pet/"
+    files = {
+        voc + "ImageSets/Main/train.txt": b"a\n",
+        voc + "ImageSets/Segmentation/train.txt": b"a\n",
+        voc + "Annotations/a.xml": b"<annotation><object><name>cat</name></object></annotation>",
+        pets + "annotations/trainval.txt": b"great_dane_1 1 2 1\n",
+        "food-101/meta/train.json": b'{"soup": ["soup/1"], "pie": []}',
+        "stl10_binary/train_X.bin": pixels.tobytes(),
+        "stl10_binary/train_y.bin": bytes([1, 2]),
+        "stl10_binary/fold_indices.txt": b"1\n",
+        "stl10_binary/class_names.txt": b"bird\ncar\n",
+    } | dict.fromkeys(
+        [
+            voc + "JPEGImages/a.jpg",
+            voc + "SegmentationClass/a.png",
+            pets + "images/great_dane_1.jpg",
+            pets + "annotations/trimaps/great_dane_1.png",
+            "food-101/images/soup/1.jpg",
+        ],
+        picture.getvalue(),
+    )
+    for name, contents in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(contents)
+    assert datasets.VOCDetection(tmp_path)[0][1] == {"annotation": {"object": [{"name": "cat"}]}}
+    segmented = datasets.VOCSegmentation(tmp_path, transforms=lambda a, b: (a.mode, b.mode))
+    assert list(segmented) == [("RGB", "L")]
+    animals = datasets.OxfordIIITPet(tmp_path, target_types=["binary-category", "segmentation"])
+    assert animals.classes == ["Great Dane"] and animals[0][1][0] == 1
+    assert datasets.Food101(tmp_path)[0][1] == 1
+    image, label = datasets.STL10(tmp_path, folds=0)[0]
+    assert label == 1 and (np.asarray(image) == pixels.reshape(2, 3, 96, 96)[1].T).all()
+    with pytest.raises(FileNotFoundError, match="download=True"):
+        datasets.SVHN(tmp_path)

@@ -9,7 +9,8 @@ from typing import Any, Self
 from rushlight import _C, Tensor
 
 __all__ = [
-    "autocast", "custom_bwd", "custom_fwd", "get_autocast_dtype", "is_autocast_available",
+    "autocast", "custom_bwd", "custom_fwd", "get_autocast_cpu_dtype", "get_autocast_dtype",
+    "get_autocast_gpu_dtype", "is_autocast_available", "is_autocast_cpu_enabled",
     "is_autocast_enabled",
 ]  # fmt: skip
 
@@ -74,6 +75,11 @@ def is_autocast_enabled(device_type: str = "cuda") -> bool:
 def get_autocast_dtype(device_type: str) -> _C.dtype:
     """The dtype of the enclosing `autocast`, or else the default one."""
     return _C._autocast(device_type) or _DEFAULT_DTYPES[device_type]
+
+
+get_autocast_cpu_dtype = functools.partial(get_autocast_dtype, "cpu")
+get_autocast_gpu_dtype = functools.partial(get_autocast_dtype, "cuda")
+is_autocast_cpu_enabled = functools.partial(is_autocast_enabled, "cpu")
 
 
 def capture_autocast() -> Callable[[], contextlib.AbstractContextManager[None]]:

@@ -65,8 +65,11 @@ class GradScaler:
         grads = [p.grad for p in parameters if p.grad is not None]
         if any(grad.dtype == _C.float16 for grad in grads):
             raise ValueError("unscale_: float16 gradients cannot be unscaled; keep float32 weights")
-        finite = [grad.mul_(1 / self._scale).isfinite().all() for grad in grads]
-        self._overflowed[id(optimizer)] = bool(finite) and not _C.stack(finite).all()
+        factor = 1 / self._scale
+        sums = [grad.mul_(factor).sum().to(grads[0].device) for grad in grads]
+        # A finite sum has only finite terms, but finite terms may have an infinite sum.
+        is_suspect = bool(sums) and not _C.stack(sums).isfinite().all()
+        self._overflowed[id(optimizer)] = is_suspect and not all(g.isfinite().all() for g in grads)
 
     def step(self, optimizer: Optimizer, *args: Any, **kwargs: Any) -> Any:
         """Unscales the gradients, and takes the optimiser's step if they are all finite."""

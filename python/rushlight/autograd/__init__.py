@@ -1,11 +1,11 @@
 """Reverse-mode differentiation."""
 
-import importlib
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from rushlight import _C
 from rushlight._C import Tensor
+from rushlight._names import lazy_attributes
 from rushlight.autograd.function import Function
 from rushlight.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 
@@ -15,7 +15,7 @@ __all__ = [
 ]  # fmt: skip
 
 if TYPE_CHECKING:
-    from rushlight.autograd import graph as graph
+    from rushlight.autograd import functional as functional, graph as graph
     from rushlight.autograd._gradcheck import (
         GradcheckError as GradcheckError,
         gradcheck as gradcheck,
@@ -27,16 +27,11 @@ if TYPE_CHECKING:
         set_detect_anomaly as set_detect_anomaly,
     )
 else:
-
-    def __getattr__(name: str) -> Any:
-        """Imports the tools for debugging when they are first used."""
-        if name in ("anomaly_mode", "graph"):
-            return importlib.import_module(f"{__name__}.{name}")
-        if name in ("GradcheckError", "gradcheck", "gradgradcheck"):
-            return getattr(importlib.import_module(f"{__name__}._gradcheck"), name)
-        if name in ("detect_anomaly", "is_anomaly_enabled", "set_detect_anomaly"):
-            return getattr(importlib.import_module(f"{__name__}.anomaly_mode"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    __getattr__ = lazy_attributes(
+        __name__,
+        _gradcheck="GradcheckError gradcheck gradgradcheck",
+        anomaly_mode="detect_anomaly is_anomaly_enabled set_detect_anomaly",
+    )
 
 
 Tensors = Tensor | Iterable[Tensor]

@@ -23,11 +23,16 @@ class _Outer(threading.local):
 _outer = _Outer()
 
 
+def _set_mode(mode: bool) -> bool:
+    """Returns the previous mode. Nothing turns recording on inside `inference_mode`."""
+    return _C._set_grad_enabled(mode and not _outer.inference[-1])
+
+
 class _GradMode:
     mode: bool
 
     def __enter__(self) -> None:
-        _outer.modes.append(_C._set_grad_enabled(self.mode))
+        _outer.modes.append(_set_mode(self.mode))
 
     def __exit__(self, *exception: object) -> None:
         _C._set_grad_enabled(_outer.modes.pop())
@@ -86,7 +91,7 @@ class set_grad_enabled(_GradMode):
 
     def __init__(self, mode: bool) -> None:
         self.mode = mode
-        self._previous: bool | None = _C._set_grad_enabled(mode)
+        self._previous: bool | None = _set_mode(mode)
 
     def _undo(self) -> None:
         if self._previous is not None:
@@ -103,7 +108,7 @@ class set_grad_enabled(_GradMode):
 
 
 class inference_mode(_GradMode):
-    """`no_grad`, under the name for code that never trains. Its tensors are ordinary ones."""
+    """As `no_grad`, but `enable_grad` has no effect inside it; `inference_mode(False)` has."""
 
     @overload
     def __new__(cls, mode: bool = True) -> Self: ...
@@ -116,19 +121,21 @@ class inference_mode(_GradMode):
         self.mode = not mode
 
     def __enter__(self) -> None:
-        super().__enter__()
         _outer.inference.append(not self.mode)
+        _C._set_inference_mode(not self.mode)
+        super().__enter__()
 
     def __exit__(self, *exception: object) -> None:
         _outer.inference.pop()
+        _C._set_inference_mode(_outer.inference[-1])
         super().__exit__()
 
 
 def is_inference(input: _C.Tensor) -> bool:
-    """False: autograd accepts a tensor that was made in `inference_mode` like any other."""
+    """Whether its memory was made in `inference_mode`. Autograd accepts it all the same."""
     if not isinstance(input, _C.Tensor):
         raise TypeError(f"is_inference: 'input' must be a Tensor, not {type(input).__name__}")
-    return False
+    return _C._is_inference(input)
 
 
 def is_inference_mode_enabled() -> bool:

@@ -1,12 +1,15 @@
-"""Control over what the graph keeps for backward."""
+"""Control over what the graph keeps for backward, and hooks on its nodes."""
 
+import functools
+from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
 from rushlight import _C
 from rushlight._C import Tensor
+from rushlight.utils.hooks import Hook, RemovableHandle, Table, add_hook
 
-__all__ = ["Node", "saved_tensors_hooks"]
+__all__ = ["Node", "save_on_cpu", "saved_tensors_hooks"]
 
 Node = _C._Node
 
@@ -28,3 +31,51 @@ class saved_tensors_hooks:
 
     def __exit__(self, *exception: object) -> None:
         _C._pop_saved_tensor_hooks()
+
+
+class save_on_cpu(saved_tensors_hooks):
+    """In this block the graph keeps what it saves in the CPU's memory, page-locked if asked."""
+
+    def __init__(self, pin_memory: bool = False) -> None:
+        def pack(tensor: Tensor) -> tuple[Tensor, _C.device]:
+            kept = tensor.detach().cpu()
+            return kept.pin_memory() if pin_memory and tensor.is_cuda else kept, tensor.device
+
+        super().__init__(pack, lambda packed: packed[0].to(packed[1], non_blocking=pin_memory))
+
+
+class _NodeHooks:
+    """The context of the node that stands between a hooked node and its inputs."""
+
+    def __init__(self) -> None:
+        self.hooks: Table = OrderedDict()
+        self.grad_outputs: list[Tensor | None] = []
+
+    def _backward(self, grads: list[Tensor | None]) -> list[Tensor | None]:
+        outputs = tuple(self.grad_outputs)
+        self.grad_outputs[:] = [None] * len(outputs)
+        if all(output is None for output in outputs):  # A second derivative, which came otherwise.
+            return grads
+        for hook in list(self.hooks.values()):
+            if (changed := hook(tuple(grads), outputs)) is not None:
+                if len(changed) != len(grads):
+                    raise RuntimeError(
+                        f"a hook returned {len(changed)} gradients, not {len(grads)}"
+                    )
+                grads = list(changed)
+        return grads
+
+    def _release(self) -> None:
+        pass
+
+
+def _add_node_hook(node: _C._Node, hook: Hook) -> RemovableHandle:
+    """The extension's `Node.register_hook`."""
+    if hasattr(node, "variable"):
+        raise NotImplementedError("for a leaf, use Tensor.register_post_accumulate_grad_hook")
+    context = node._watch(fresh := _NodeHooks())
+    if context is fresh:
+        for result, table in enumerate(node._gradient_hooks()):
+            fresh.grad_outputs.append(None)
+            add_hook(table, functools.partial(fresh.grad_outputs.__setitem__, result))
+    return add_hook(context.hooks, hook)

@@ -1,6 +1,7 @@
 """Collective operations among processes, on Gloo and NCCL. See docs/distributed.md."""
 
 from rushlight._names import lazy_attributes
+from rushlight.distributed._backends import *
 from rushlight.distributed._coalesced import *
 from rushlight.distributed._coalesced import _broadcast_coalesced as _broadcast_coalesced
 from rushlight.distributed._collectives import *

@@ -24,6 +24,11 @@ def rank_in(group: ProcessGroup, in_world: int | None, in_group: int | None, rol
     raise ValueError(f"exactly one of '{role}' and 'group_{role}' must be given")
 
 
+def root_in(group: ProcessGroup, in_world: int | None, in_group: int | None, role: str) -> int:
+    """As `rank_in`, where neither means rank 0 of the world."""
+    return rank_in(group, 0 if in_world is None and in_group is None else in_world, in_group, role)
+
+
 def readable(tensor: Tensor, name: str) -> Tensor:
     """An alias that autograd does not know, and whose writes count as no new version."""
     if not isinstance(tensor, Tensor):

@@ -17,6 +17,7 @@ from rushlight.distributed._arguments import (
     participating,
     rank_in,
     readable,
+    root_in,
     writable,
 )
 from rushlight.distributed._engines import Engine
@@ -198,7 +199,7 @@ def gather(
     """Fills the list of rank `dst`, by default 0, with every rank's tensor."""
     if not (team := participating(group, "gather")):
         return None
-    root = rank_in(team, 0 if dst is None and group_dst is None else dst, group_dst, "dst")
+    root = root_in(team, dst, group_dst, "dst")
     data, outputs = readable(tensor, "gather"), _root_list(gather_list, team, root, "gather")
     parts = [writable(part, "gather") for part in outputs]
     check_alike(parts, data, "gather", data.numel())
@@ -222,7 +223,7 @@ def scatter(
     """Gives each rank its entry in the list of rank `src`, by default 0."""
     if not (team := participating(group, "scatter")):
         return None
-    root = rank_in(team, 0 if src is None and group_src is None else src, group_src, "src")
+    root = root_in(team, src, group_src, "src")
     data = writable(tensor, "scatter")
     parts = [readable(part, "scatter") for part in _root_list(scatter_list, team, root, "scatter")]
     check_alike(parts, data, "scatter", data.numel())
@@ -348,15 +349,25 @@ def all_to_all_single(
 
 
 def barrier(
-    group: Group = None, async_op: bool = False, device_ids: Sequence[int] | None = None
+    group: Group = None,
+    async_op: bool = False,
+    device_ids: Sequence[int] | None = None,
+    timeout: timedelta | None = None,
 ) -> Work | None:
-    """Waits for all ranks, after the work that is queued on the GPUs in `device_ids`."""
+    """Waits for all ranks, after the work that is queued on the GPUs in `device_ids`.
+
+    `timeout` takes the place of the group's.
+    """
     if not (team := participating(group, "barrier")):
         return None
     for device in device_ids or ():
         if rushlight.cuda.is_initialized():
             rushlight.cuda.synchronize(device)
-    return _finish(team._collective("barrier", ""), async_op)
+    return _finish(_start_barrier(team, "barrier", timeout), async_op)
+
+
+def _start_barrier(group: ProcessGroup, name: str, timeout: timedelta | None) -> Work:
+    return group._collective(name, "", seconds=None if timeout is None else seconds_of(timeout))
 
 
 def monitored_barrier(
@@ -364,5 +375,4 @@ def monitored_barrier(
 ) -> None:
     """A barrier with a time-out of its own. Its error always names all ranks that are missing."""
     if team := participating(group, "monitored_barrier"):
-        seconds = None if timeout is None else seconds_of(timeout)
-        team._collective("monitored_barrier", "", seconds=seconds).wait()
+        _start_barrier(team, "monitored_barrier", timeout).wait()

@@ -10,7 +10,7 @@ from typing import Any
 
 import rushlight
 from rushlight import Tensor, _raw
-from rushlight.distributed._arguments import participating, rank_in
+from rushlight.distributed._arguments import participating, root_in
 from rushlight.distributed._collectives import start_all_gather, start_all_to_all, start_broadcast
 from rushlight.distributed._messages import recv, send
 from rushlight.distributed._process_group import ProcessGroup
@@ -96,7 +96,7 @@ def broadcast_object_list(
 ) -> None:
     """Gives every rank's list the entries of rank `src`, by default 0."""
     if team := participating(group, name := "broadcast_object_list"):
-        root = rank_in(team, 0 if src is None and group_src is None else src, group_src, "src")
+        root = root_in(team, src, group_src, "src")
         values = share(team, list(object_list), root, name)
         _check_length(object_list, len(values), name)
         object_list[:] = values
@@ -111,7 +111,7 @@ def gather_object(
 ) -> None:
     """Fills the list of rank `dst`, by default 0, with every rank's object."""
     if team := participating(group, name := "gather_object"):
-        root = rank_in(team, 0 if dst is None and group_dst is None else dst, group_dst, "dst")
+        root = root_in(team, dst, group_dst, "dst")
         if root == team.rank():
             _check_length(object_gather_list, team.size(), name)
         parcels = [_pack(obj) if rank == root else _room() for rank in range(team.size())]
@@ -129,7 +129,7 @@ def scatter_object_list(
 ) -> None:
     """Puts each rank's entry in the input of rank `src`, by default 0, first in its output."""
     if team := participating(group, name := "scatter_object_list"):
-        root = rank_in(team, 0 if src is None and group_src is None else src, group_src, "src")
+        root = root_in(team, src, group_src, "src")
         if not scatter_object_output_list:
             raise ValueError(f"{name} needs an output list with at least one entry")
         parcels = [_room()] * team.size()

@@ -12,7 +12,7 @@ from datetime import timedelta
 from typing import Literal
 
 import rushlight
-from rushlight import _C
+from rushlight.distributed._backends import checked_backend
 from rushlight.distributed._process_group import ProcessGroup
 from rushlight.distributed._rendezvous import (
     Meeting,
@@ -33,18 +33,15 @@ from rushlight.distributed._types import (
 )
 
 __all__ = [
-    "GroupMember", "destroy_process_group", "get_backend", "get_default_backend_for_device",
-    "get_global_rank", "get_group_rank", "get_node_local_rank", "get_pg_count",
-    "get_process_group_ranks", "get_rank", "get_world_size", "group", "init_process_group",
-    "is_available", "is_backend_available", "is_gloo_available", "is_initialized",
-    "is_mpi_available", "is_nccl_available", "is_torchelastic_launched", "is_ucc_available",
-    "is_xccl_available", "new_group", "new_subgroups", "new_subgroups_by_enumeration",
+    "GroupMember", "destroy_process_group", "get_backend", "get_global_rank", "get_group_rank",
+    "get_node_local_rank", "get_pg_count", "get_process_group_ranks", "get_rank", "get_world_size",
+    "group", "init_process_group", "is_initialized", "is_torchelastic_launched", "new_group",
+    "new_subgroups", "new_subgroups_by_enumeration",
 ]  # fmt: skip
 
 Outside = Literal[-100]  # What a rank gets for a group that it is not in.
 Group = ProcessGroup | Outside | None
 
-_BOTH = "cpu:gloo,cuda:nccl"
 _SECONDS_FOR_SUBGROUPS = 30.0
 _SECONDS_AT_EXIT = 3.0  # For collectives that nobody has waited for.
 
@@ -88,71 +85,14 @@ _world: _World | None = None
 _has_met = False
 
 
-def is_available() -> bool:
-    """Whether process groups can be made."""
-    return True
-
-
 def is_initialized() -> bool:
     """Whether this process belongs to a group."""
     return GroupMember.WORLD is not None
 
 
-def is_backend_available(backend: str) -> bool:
-    """NCCL is available if there is a GPU and the library can be loaded."""
-    if Backend(backend) != Backend.NCCL:
-        return Backend(backend) == Backend.GLOO
-    try:
-        return rushlight.cuda.is_available() and _C._NcclCommunicator.version() > 0
-    except RuntimeError:
-        return False
-
-
-def is_gloo_available() -> bool:
-    return is_backend_available(Backend.GLOO)
-
-
-def is_nccl_available() -> bool:
-    return is_backend_available(Backend.NCCL)
-
-
-def is_mpi_available() -> bool:
-    """False. Ranks that mpirun starts use Gloo and NCCL."""
-    return False
-
-
-def is_ucc_available() -> bool:
-    return False
-
-
-def is_xccl_available() -> bool:
-    return False
-
-
 def is_torchelastic_launched() -> bool:
     """Whether `rushlight.distributed.run` has started this process."""
     return "TORCHELASTIC_RUN_ID" in os.environ
-
-
-def get_default_backend_for_device(device: str | rushlight.device) -> str:
-    return Backend.NCCL if rushlight.device(device).type == "cuda" else Backend.GLOO
-
-
-def _checked_backend(backend: str | None) -> str:
-    if backend is None or backend == Backend.UNDEFINED:
-        return _BOTH if is_nccl_available() else Backend.GLOO
-    name = Backend(backend)
-    if not set(name.split(",")) <= {"gloo", "nccl", "cpu:gloo", "cuda:gloo", "cuda:nccl"}:
-        raise ValueError(
-            f"rushlight lacks the backend {name!r}; it has 'gloo', 'nccl' and {_BOTH!r}"
-        )
-    if "nccl" in name:
-        try:
-            rushlight.cuda.init()
-            _C._NcclCommunicator.version()
-        except RuntimeError as error:
-            raise RuntimeError(f"NCCL is not available, so use 'gloo': {error}") from None
-    return str(name)
 
 
 def init_process_group(
@@ -178,10 +118,9 @@ def init_process_group(
     if store is not None and init_method is not None:
         raise ValueError("init_process_group: pass 'init_method' or 'store', not both")
     _refuse_options(pg_options)
-    backend, timeout = _checked_backend(backend), default_pg_timeout if timeout is None else timeout
+    backend, timeout = checked_backend(backend), default_pg_timeout if timeout is None else timeout
     seconds_of(timeout)
-    if device_id is not None and rushlight.device(device_id).type != "cpu":
-        rushlight.cuda.set_device(device_id)
+    _use_device(device_id)
     while _world is None:
         with contextlib.ExitStack() as cleanup:
             shared, own_store = store, None
@@ -211,6 +150,11 @@ def init_process_group(
             cleanup.pop_all()
     atexit.unregister(_leave)
     atexit.register(_leave)  # The last in runs first, and so before the store's own clean-up.
+
+
+def _use_device(device: rushlight.device | int | None) -> None:
+    if device is not None and rushlight.device(device).type != "cpu":
+        rushlight.cuda.set_device(device)
 
 
 def _refuse_options(options: object) -> None:
@@ -265,17 +209,22 @@ def new_group(
     pg_options: None = None,
     use_local_synchronization: bool = False,
     group_desc: str | None = None,
+    device_id: rushlight.device | int | None = None,
+    sort_ranks: bool = True,
 ) -> ProcessGroup | Outside:
     """A group of some ranks, or of all. The others get `GroupMember.NON_GROUP_MEMBER`.
 
     Only members wait for each other. The back end and the time-out are the world's by default.
+    Without `sort_ranks`, the ranks in the group follow the order of `ranks`.
     """
     _refuse_options(pg_options)
     world, own, size = _current(), get_rank(), get_world_size()
-    members = list(range(size)) if ranks is None else sorted(map(int, ranks))
-    if not members or len(set(members)) < len(members) or members[0] < 0 or members[-1] >= size:
+    members = list(range(size) if ranks is None else map(int, ranks))
+    if sort_ranks:
+        members.sort()
+    if not members or len(set(members).intersection(range(size))) < len(members):
         raise ValueError(f"new_group: 'ranks' must be distinct and below {size}, but are {members}")
-    backend = get_backend() if backend is None else _checked_backend(backend)
+    backend = get_backend() if backend is None else checked_backend(backend)
     name = f"{len(members)} from {members[0]} {zlib.crc32(repr(members).encode())}"
     world.times_named[name] += 1
     name = f"{name} {world.times_named[name]}"
@@ -283,6 +232,7 @@ def new_group(
         if getattr(world.own_store, "is_master", False) and not use_local_synchronization:
             world.awaited.append(f"{name}/made")
         return GroupMember.NON_GROUP_MEMBER
+    _use_device(device_id)
     store = PrefixStore(name, world.meeting.store)
     store.set_timeout(store.timeout if timeout is None else timeout)
     caller = "new_group" if group_desc is None else f"new_group({group_desc!a:.60})"
@@ -297,12 +247,16 @@ def new_subgroups_by_enumeration(
     ranks_per_subgroup_list: Iterable[Iterable[int]],
     timeout: timedelta | None = None,
     backend: str | None = None,
+    pg_options: None = None,
+    group_desc: str | None = None,
 ) -> tuple[ProcessGroup | None, list[ProcessGroup | Outside]]:
     """Groups that share no rank: this rank's, and all of them."""
     lists = [list(ranks) for ranks in ranks_per_subgroup_list]
     if len({rank for ranks in lists for rank in ranks}) < sum(map(len, lists)):
         raise ValueError(f"a rank is in more than one of the subgroups {lists}")
-    made = [new_group(ranks, timeout, backend) for ranks in lists]
+    made = [
+        new_group(ranks, timeout, backend, pg_options, group_desc=group_desc) for ranks in lists
+    ]
     return next(filter(None, map(member_group, made)), None), made
 
 
@@ -311,6 +265,8 @@ def new_subgroups(
     group: Group = None,
     timeout: timedelta | None = None,
     backend: str | None = None,
+    pg_options: None = None,
+    group_desc: str | None = None,
 ) -> tuple[ProcessGroup | None, list[ProcessGroup | Outside]]:
     """Cuts a group into equal parts, by default of a machine's GPUs each."""
     ranks = get_process_group_ranks(group)
@@ -318,7 +274,7 @@ def new_subgroups(
     if size <= 0 or len(ranks) % size:
         raise ValueError(f"new_subgroups: 'group_size' {size} does not divide {len(ranks)} ranks")
     parts = [ranks[start : start + size] for start in range(0, len(ranks), size)]
-    return new_subgroups_by_enumeration(parts, timeout, backend)
+    return new_subgroups_by_enumeration(parts, timeout, backend, pg_options, group_desc)
 
 
 def get_rank(group: Group = None) -> int:

@@ -5,18 +5,7 @@ from collections.abc import Sequence
 import rushlight
 from rushlight import Tensor
 from rushlight.distributions.distribution import Distribution, broadcast_all
-
-
-def _draw_log_gamma(shape: Tensor) -> Tensor:
-    """Logarithms of gamma variates, by Marsaglia and Tsang's method. Small ones would underflow."""
-    d = shape + 2 / 3
-    result, is_open = rushlight.empty_like(d), rushlight.ones_like(d, dtype=rushlight.bool)
-    while is_open.any():
-        noise = rushlight.randn_like(d)
-        v = (1 + noise / (9 * d).sqrt()) ** 3
-        fits = is_open & (rushlight.rand_like(d).log() < noise**2 / 2 + d * (1 - v + v.log()))
-        result, is_open = rushlight.where(fits, (d * v).log(), result), is_open & ~fits
-    return result + (-rushlight.rand_like(d)).log1p() / shape
+from rushlight.distributions.gamma import draw_log_gamma
 
 
 class Beta(Distribution):
@@ -35,11 +24,8 @@ class Beta(Distribution):
         self._total = self.concentration1 + self.concentration0
         super().__init__(self._total.shape, validate_args=validate_args)
         if self._validate_args:
-            self._check_concentrations()
-
-    def _check_concentrations(self) -> None:
-        holds = (self.concentration1 > 0) & (self.concentration0 > 0) & self._total.isfinite()
-        self._require(holds, "the concentrations must be positive and finite")
+            holds = (self.concentration1 > 0) & (self.concentration0 > 0) & self._total.isfinite()
+            self._require(holds, "the concentrations must be positive and finite")
 
     @property
     def mean(self) -> Tensor:
@@ -50,9 +36,8 @@ class Beta(Distribution):
         return self.mean * (1 - self.mean) / (self._total + 1)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        self._check_concentrations()  # Otherwise no draw would ever be accepted.
         ones, zeros = (
-            _draw_log_gamma(c.detach().double().expand(self._extended_shape(sample_shape)))
+            draw_log_gamma(c.detach().double().expand(self._extended_shape(sample_shape)))
             for c in (self.concentration1, self.concentration0)
         )
         limits = rushlight.finfo(self._total.dtype)

@@ -44,6 +44,10 @@ class Distribution:
         raise NotImplementedError
 
     @property
+    def mode(self) -> Tensor:
+        raise NotImplementedError
+
+    @property
     def variance(self) -> Tensor:
         raise NotImplementedError
 
@@ -58,7 +62,7 @@ class Distribution:
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         """Draws values as a differentiable function of the parameters."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} has no differentiable samples")
 
     def log_prob(self, value: Tensor) -> Tensor:
         """The logarithm of the density, or of the probability, at `value`."""

@@ -9,6 +9,8 @@ from rushlight import _C, Tensor
 from rushlight.distributions.bernoulli import Bernoulli
 from rushlight.distributions.categorical import Categorical
 from rushlight.distributions.distribution import Distribution
+from rushlight.distributions.independent import Independent
+from rushlight.distributions.multivariate_normal import MultivariateNormal
 from rushlight.distributions.normal import Normal
 
 Rule = Callable[[Any, Any], Tensor]
@@ -59,3 +61,15 @@ def _between_coins(p: Bernoulli, q: Bernoulli) -> Tensor:
     ones = _terms(p.probs, q.probs, _C.log_sigmoid(p.logits) - _C.log_sigmoid(q.logits))
     zeros = _terms(1 - p.probs, 1 - q.probs, _C.log_sigmoid(-p.logits) - _C.log_sigmoid(-q.logits))
     return ones + zeros
+
+
+@register_kl(Independent, Independent)
+def _between_products(p: Independent, q: Independent) -> Tensor:
+    if p.reinterpreted_batch_ndims != q.reinterpreted_batch_ndims:
+        raise NotImplementedError("kl_divergence: the two join different numbers of dimensions")
+    return p._joined(kl_divergence(p.base_dist, q.base_dist))
+
+
+@register_kl(MultivariateNormal, MultivariateNormal)
+def _between_normal_vectors(p: MultivariateNormal, q: MultivariateNormal) -> Tensor:
+    return q._whitened_squares(p.scale_tril) / 2 - q.log_prob(p.loc) - p.entropy()

@@ -5,6 +5,7 @@ from contextvars import ContextVar
 
 import rushlight
 from rushlight import Generator, Tensor
+from rushlight._names import lazy_attributes
 
 _UNIT_GAIN = ("linear", "sigmoid", *(f"conv{t}{d}d" for t in ("", "_transpose") for d in "123"))
 _GAINS = dict.fromkeys(_UNIT_GAIN, 1.0) | {"tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4}
@@ -232,3 +233,11 @@ def _check_dims(name: str, tensor: Tensor, least: int, most: float = math.inf) -
     if not least <= tensor.dim() <= most:
         wanted = {least: f"{least}", math.inf: f"{least} or more"}.get(most, f"{least} to {most}")
         raise ValueError(f"{name}: needs {wanted} dimensions, but got {list(tensor.shape)}")
+
+
+# The names of before PyTorch 0.4, which published models still use.
+constant, dirac, eye, normal, uniform = constant_, dirac_, eye_, normal_, uniform_
+kaiming_normal, kaiming_uniform, orthogonal = kaiming_normal_, kaiming_uniform_, orthogonal_
+xavier_normal, xavier_uniform, sparse = xavier_normal_, xavier_uniform_, sparse_
+
+__getattr__ = lazy_attributes(__name__)

@@ -6,9 +6,7 @@ import ast
 import contextlib
 import functools
 import importlib
-import inspect
 import io
-import itertools
 import linecache
 import os
 import warnings
@@ -27,6 +25,7 @@ from rushlight.onnx import (
     _is_exporting,
     _load,
 )
+from rushlight.onnx._inputs import forms_of, graph_inputs, named_axes, split_arguments
 
 _DEFAULT_OPSET = 20
 # PyTorch's options that mean nothing here, unless they are left as they are.
@@ -117,13 +116,13 @@ def export(
         raise TypeError(f"export: 'training' must be a TrainingMode, not {training!r}")
     if f is None and not dynamo:
         raise ValueError("export: with dynamo=False, 'f' must be given")
-    args, kwargs = _arguments(model, args, kwargs)
+    args, kwargs = split_arguments(model, args, kwargs)
     names = _names(input_names, "input_names")
     if dynamic_shapes is not None and dynamic_axes is not None:
         raise ValueError("export: give 'dynamic_axes' or 'dynamic_shapes', not both")
     is_compiled = isinstance(model, jit.ScriptModule | jit.ScriptFunction)
     if not is_compiled or dynamic_shapes is not None:
-        inputs = _inputs(model, args, kwargs, dynamic_shapes, is_compiled)
+        inputs = graph_inputs(model, args, kwargs, dynamic_shapes, is_compiled)
         names += [name for name, _ in inputs[len(names) :]]
         if dynamic_shapes is not None:
             dynamic_axes = {name: axes for name, (_, axes) in zip(names, inputs, strict=False)}
@@ -131,7 +130,9 @@ def export(
         "opset_version": _DEFAULT_OPSET if opset_version is None else opset_version,
         "input_names": names,
         "output_names": _names(output_names, "output_names"),
-        "dynamic_axes": {name: _named(name, axes) for name, axes in (dynamic_axes or {}).items()},
+        "dynamic_axes": {
+            name: named_axes(name, axes) for name, axes in (dynamic_axes or {}).items()
+        },
         "export_params": bool(export_params),
         "do_constant_folding": bool(do_constant_folding and optimize),
         "keep_initializers_as_inputs": keep_initializers_as_inputs,
@@ -142,7 +143,7 @@ def export(
     }
     with _exporting(model, training):
         if is_compiled:
-            exported = _C._export_onnx(_forms(model), args, kwargs, _weights(model), options)
+            exported = _C._export_onnx(forms_of(model), args, kwargs, _weights(model), options)
         else:
             traced, tensors = _trace(model, args, kwargs)
             exported = _C._export_onnx(traced._forms, tensors, {}, _weights(model), options)
@@ -180,73 +181,6 @@ def _names(given: Sequence[str] | None, what: str) -> list[str]:
 
 def _tensors_in(value: Any) -> list[Tensor]:
     return [leaf for leaf in leaves(value) if isinstance(leaf, Tensor)]
-
-
-def _forms(model: Any) -> Sequence[_C._Function]:
-    function = model.forward if isinstance(model, jit.ScriptModule) else model
-    if not isinstance(function, jit.ScriptFunction):
-        raise TypeError(f"export: this {model.original_name} has no compiled forward()")
-    return function._forms
-
-
-def _parameter_names(model: Any) -> list[str]:
-    if isinstance(model, jit.ScriptModule | jit.ScriptFunction):
-        return _forms(model)[0].parameter_names
-    try:
-        signature = inspect.signature(model.forward if isinstance(model, nn.Module) else model)
-    except (TypeError, ValueError):  # An operator has none.
-        return []
-    return [p.name for p in signature.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
-
-
-def _arguments(
-    model: Any, args: Any, kwargs: Mapping[str, Any] | None
-) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """Keywords come in the order of their parameters. A dict of them may be the last of `args`."""
-    args = tuple(args) if type(args) in (tuple, list) else (args,)
-    names, named = _parameter_names(model), dict(kwargs or {})
-    ends_in_dict = kwargs is None and args and type(args[-1]) is dict
-    if ends_in_dict and args[-1].keys() <= set(names[len(args) - 1 :]):
-        args, named = args[:-1], args[-1]
-    return args, {name: named[name] for name in [*names, *named] if name in named}
-
-
-def _inputs(
-    model: Any, args: tuple[Any, ...], kwargs: dict[str, Any], shapes: Any, with_numbers: bool
-) -> list[tuple[str, Any]]:
-    """A name for each input of the graph, and its part of `dynamic_shapes`."""
-    numbered = (f"input_{i}" for i in itertools.count())
-    given = (
-        dict(zip(itertools.chain(_parameter_names(model), numbered), args, strict=False)) | kwargs
-    )
-
-    def visit(name: Any, value: Any, part: Any) -> Iterator[tuple[str, Any]]:
-        if isinstance(value, Tensor) or (with_numbers and isinstance(value, int | float)):
-            axes = part if isinstance(part, Mapping) else dict(enumerate(part or ()))
-            yield name, {axis: label for axis, label in axes.items() if _is_dynamic(label)}
-        elif isinstance(value, tuple | list | dict):
-            items = value if isinstance(value, dict) else dict(enumerate(value))
-            parts = (
-                part if isinstance(part, Mapping) else dict(zip(items, part or (), strict=False))
-            )
-            if len(part or ()) > len(items) or not parts.keys() <= items.keys():
-                raise ValueError(f"export: 'dynamic_shapes' has {part} for {list(items)}")
-            for key, item in items.items():
-                yield from visit(f"{name}_{key}" if name else str(key), item, parts.get(key))
-
-    return list(visit("", given, shapes))
-
-
-def _is_dynamic(label: Any) -> bool:
-    if not isinstance(label, str | int | None):
-        raise TypeError(f"export: an axis in 'dynamic_shapes' is named by a str, not by {label!r}")
-    return isinstance(label, str)
-
-
-def _named(name: str, axes: Mapping[int, str] | Sequence[int]) -> dict[int, str]:
-    if isinstance(axes, Mapping):
-        return dict(axes)
-    return {axis: f"{name}_dynamic_axes_{i}" for i, axis in enumerate(axes, 1)}
 
 
 @functools.lru_cache(16)

@@ -14,12 +14,15 @@ _NON_NEGATIVE = (
 )
 
 
-def _by_device(params: list[Any]) -> Iterable[list[Any]]:
-    if not _C._cuda_is_initialized():
+def _batches(params: list[Any]) -> Iterable[list[Any]]:
+    """Lists that one call can update: each on one device, with no parameter twice."""
+    if not _C._cuda_is_initialized() and len(set(params)) == len(params):
         return [params]
-    parts: dict[_C.device, list[Any]] = {}
+    parts: dict[tuple[_C.device, int], list[Any]] = {}
+    repeats: dict[Tensor, int] = {}
     for param in params:
-        parts.setdefault(param.device, []).append(param)
+        repeats[param] = repeats.get(param, 0) + 1
+        parts.setdefault((param.device, repeats[param]), []).append(param)
     return parts.values()
 
 
@@ -37,7 +40,7 @@ class GroupwiseOptimizer(Optimizer):
                 loss = closure()
         for group in self.param_groups:
             if params := [param for param in group["params"] if param.grad is not None]:
-                for part in _by_device(params):
+                for part in _batches(params):
                     self._update(group, part)
         return loss
 

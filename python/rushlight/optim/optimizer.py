@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import warnings
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -57,8 +58,9 @@ class Optimizer:
             if not param.is_leaf:
                 raise ValueError("cannot optimise a tensor that is not a leaf")
             if id(param) in taken:
-                raise ValueError("a parameter was given to the optimiser more than once")
-            taken.add(id(param))
+                raise ValueError("a parameter was given to more than one of the optimiser's groups")
+        if len(set(params)) < len(params):
+            warnings.warn("a parameter group has duplicates, which get a step each", stacklevel=3)
 
         param_group["params"] = params
         if names:
@@ -106,20 +108,53 @@ class Optimizer:
         """Calls `hook(optimizer, args, kwargs)` after `step`."""
         return add_hook(self._hooks["after step"], hook)
 
+    def register_state_dict_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Calls `hook(optimizer)` before `state_dict`."""
+        return add_hook(self._hooks["before saving"], hook, prepend)
+
+    def register_state_dict_post_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Calls `hook(optimizer, state_dict)` after `state_dict`; it may return a new one."""
+        return add_hook(self._hooks["after saving"], hook, prepend)
+
+    def register_load_state_dict_pre_hook(
+        self, hook: Hook, prepend: bool = False
+    ) -> RemovableHandle:
+        """Calls `hook(optimizer, state_dict)` before loading it; it may return a new one."""
+        return add_hook(self._hooks["before loading"], hook, prepend)
+
+    def register_load_state_dict_post_hook(
+        self, hook: Hook, prepend: bool = False
+    ) -> RemovableHandle:
+        """Calls `hook(optimizer)` after `load_state_dict`."""
+        return add_hook(self._hooks["after loading"], hook, prepend)
+
+    def _run_hooks(self, moment: str) -> None:
+        for hook in list(self._hooks.get(moment, {}).values()):
+            hook(self)
+
+    def _edited(self, moment: str, state_dict: dict[str, Any]) -> dict[str, Any]:
+        for hook in list(self._hooks.get(moment, {}).values()):
+            if (replacement := hook(self, state_dict)) is not None:
+                state_dict = replacement
+        return state_dict
+
     def state_dict(self) -> dict[str, Any]:
         """The groups' options and the parameters' state, with parameters given by position."""
+        self._run_hooks("before saving")
         params = (param for group in self.param_groups for param in group["params"])
         positions = {id(param): position for position, param in enumerate(params)}
-        return {
+        packed = {
             "state": {positions.get(id(key), key): value for key, value in self.state.items()},
             "param_groups": [
                 {**group, "params": [positions[id(param)] for param in group["params"]]}
                 for group in self.param_groups
             ],
         }
+        return self._edited("after saving", packed)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Takes a copy of what `state_dict` returned for an optimiser with the same groups."""
+        state_dict = self._edited("before loading", dict(state_dict))
         saved_groups = copy.deepcopy(state_dict["param_groups"])
         ours, theirs = ([len(g["params"]) for g in gs] for gs in (self.param_groups, saved_groups))
         if ours != theirs:
@@ -134,6 +169,7 @@ class Optimizer:
         for key, value in state_dict["state"].items():
             state[params.get(key, key)] = _copy_for(params[key], value) if key in params else value
         self.__setstate__({"state": state, "param_groups": groups})
+        self._run_hooks("after loading")
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_hooks"}

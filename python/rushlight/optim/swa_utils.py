@@ -28,12 +28,27 @@ def get_ema_avg_fn(decay: float = 0.999) -> Average:
 
 def get_swa_multi_avg_fn() -> MultiAverage:
     """The plain mean, for `multi_avg_fn`."""
-    return _for_lists(get_swa_avg_fn())
+    return _in_place(get_swa_avg_fn(), lambda count: 1 / (float(count) + 1))
 
 
 def get_ema_multi_avg_fn(decay: float = 0.999) -> MultiAverage:
     """The exponential moving average, for `multi_avg_fn`."""
-    return _for_lists(get_ema_avg_fn(decay))
+    return _in_place(get_ema_avg_fn(decay), lambda count: 1 - decay)
+
+
+def _in_place(average: Average, share: Callable[[Any], float]) -> MultiAverage:
+    """`average`, which gives a new value the weight `share(count)`, in one pass over floats."""
+
+    @rushlight.no_grad()
+    def update(means: list[Tensor], values: list[Tensor], count: Any) -> None:
+        weight = share(count)
+        for mean, value in zip(means, values, strict=True):
+            if mean.is_floating_point() and mean.dtype == value.dtype:
+                mean.lerp_(value, weight)
+            else:
+                mean.copy_(average(mean, value, count))
+
+    return update
 
 
 def _for_lists(average: Average) -> MultiAverage:
@@ -73,7 +88,9 @@ class AveragedModel(nn.Module):
     def update_parameters(self, model: nn.Module) -> None:
         """Adds the present state of `model` to the mean."""
         latest = _for_lists(lambda mean, value, count: value)
-        average = self.multi_avg_fn or _for_lists(self.avg_fn or get_swa_avg_fn())
+        average = self.multi_avg_fn or (
+            _for_lists(self.avg_fn) if self.avg_fn else get_swa_multi_avg_fn()
+        )
         with rushlight.no_grad():
             for kind, is_averaged in ("parameters", True), ("buffers", self.use_buffers):
                 means = list(getattr(self.module, kind)())

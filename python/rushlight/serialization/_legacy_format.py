@@ -66,7 +66,7 @@ def read(file: IO[bytes], size: int, unpickler: Unpickler, storages: StorageRead
         storage = storages.by_key[key]
         if int.from_bytes(file.read(_COUNT_BYTES), "little") != storage.size():
             raise ValueError(f"storage {key!r} has the wrong size")
-        fill_storage(storage, file.read)
+        fill_storage(storage, file)
     return result
 
 

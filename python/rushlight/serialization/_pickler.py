@@ -1,10 +1,12 @@
 """Writes pickles that speak of PyTorch's modules, and refer to storages by key."""
 
 import copyreg
+import functools
 import io
 import pickle
 import types
 from collections import OrderedDict
+from collections.abc import Callable
 from typing import Any
 
 import rushlight
@@ -29,8 +31,26 @@ def pickle_with_storages(
     return file.getvalue(), dict(pickler.storages.values())
 
 
+def _global(module: str, name: str) -> bytes:
+    return pickle.GLOBAL + f"{module}\n{name}\n".encode()
+
+
+@functools.lru_cache(1024, typed=True)
+def _literal(value: object) -> bytes:
+    """The opcodes for a number, a string or a tuple of them. They leave the memo alone."""
+    file = io.BytesIO()
+    pickler = pickle.Pickler(file, 2)
+    pickler.fast = True
+    pickler.dump(value)
+    return file.getvalue()[2:-1]
+
+
 class _Pickler(pickle._Pickler):
     """The C pickler cannot write a name without importing its module."""
+
+    memo: dict[int, Any]
+    memoize: Callable[[object], None]
+    write: Callable[[bytes], object]
 
     def __init__(self, file: io.BytesIO, protocol: int, legacy: bool) -> None:
         if 0 <= protocol < 2:
@@ -68,18 +88,40 @@ class _Pickler(pickle._Pickler):
         return *reduced[:2], {k: dict(v) if type(v) is Members else v for k, v in state.items()}
 
     def save(self, obj: Any, save_persistent_id: bool = True) -> None:
-        if type(obj) in _PLAIN or (name := self._pytorch_global(obj)) is None:
+        if type(obj) is rushlight.Tensor and not vars(obj) and id(obj) not in self.memo:
+            self._save_tensor(obj)
+        elif type(obj) in _PLAIN or (name := self._pytorch_global(obj)) is None:
             super().save(obj, save_persistent_id)  # type: ignore[misc]
         elif "." in name[1]:
             raise pickle.PicklingError(f"save: {'.'.join(name)} is not a module's own attribute")
         else:
-            self.write(pickle.GLOBAL + "{}\n{}\n".format(*name).encode())  # type: ignore[attr-defined]
+            self.write(_global(*name))
+
+    def _save_tensor(self, tensor: rushlight.Tensor) -> None:
+        """What `save` would make of `reduce_tensor`, in a tenth of the steps."""
+        tag, kind, key, place, size, *suffix = self.persistent_id(tensor.storage())
+        reference = _global(*self._storage_class(kind)), *map(_literal, (key, place, size, *suffix))
+        geometry = tensor.storage_offset(), tuple(tensor.shape), tensor.stride()
+        self.write(
+            b"".join([
+                _global("torch._utils", "_rebuild_tensor_v2"), pickle.MARK,
+                pickle.MARK, _literal(tag), *reference, pickle.TUPLE, pickle.BINPERSID,
+                *map(_literal, (*geometry, tensor.requires_grad)),
+                _global("collections", "OrderedDict"), pickle.EMPTY_TUPLE, pickle.REDUCE,
+                pickle.TUPLE, pickle.REDUCE,
+            ])
+        )  # fmt: skip
+        self.memoize(tensor)
+
+    @staticmethod
+    def _storage_class(kind: StorageType) -> tuple[str, str]:
+        if kind.dtype is None:
+            return "torch.storage", "UntypedStorage"
+        return "torch", f"{_legacy.PREFIXES[kind.dtype]}Storage"
 
     def _pytorch_global(self, obj: Any) -> tuple[str, str] | None:
         if isinstance(obj, StorageType):
-            if obj.dtype is None:
-                return "torch.storage", "UntypedStorage"
-            return "torch", f"{_legacy.PREFIXES[obj.dtype]}Storage"
+            return self._storage_class(obj)
         if isinstance(obj, rushlight.dtype | rushlight.memory_format | rushlight.layout):
             return "torch", str(obj).removeprefix("torch.")
         if id(obj) in self._names:

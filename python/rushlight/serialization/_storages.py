@@ -1,12 +1,13 @@
 """Moving storages between a checkpoint and their devices, a piece at a time."""
 
 import warnings
+import zlib
 from collections.abc import Callable, Mapping
 from typing import IO, Any
 
 import rushlight
-from rushlight import Tensor
-from rushlight._raw import to_bytes
+from rushlight import _C
+from rushlight._raw import read_into, view_bytes
 from rushlight.serialization._allowed import StorageType
 from rushlight.storage import TypedStorage, UntypedStorage
 
@@ -15,32 +16,39 @@ MapLocation = (
 )
 
 _PIECE_BYTES = 1 << 18  # Small enough to stay in the cache between its checksum and its copy.
+_LEAST_SHORTENED_BYTES = 8192
 
 
-def write_storage(storage: TypedStorage, file: IO[bytes]) -> None:
-    data = _bytes_of(storage)
+def write_storage(storage: TypedStorage, file: IO[bytes]) -> int:
+    """Returns the CRC-32 of what it wrote, even if another process is changing the storage."""
+    data, crc = view_bytes(storage.untyped()._bytes)[: storage.nbytes()], 0
     for start in range(0, len(data), _PIECE_BYTES):
-        file.write(to_bytes(data[start : start + _PIECE_BYTES]))
+        piece = bytes(data[start : start + _PIECE_BYTES])
+        crc = _crc32(memoryview(piece), crc)
+        file.write(piece)
+    return crc
 
 
-def fill_storage(storage: TypedStorage, read: Callable[[int], bytes]) -> None:
-    data = _bytes_of(storage)
+def fill_storage(storage: TypedStorage, file: IO[bytes]) -> int:
+    """Returns the CRC-32 of what it read."""
+    target = storage.untyped()._bytes
+    staged = target if target.is_cpu else rushlight.empty_like(target, device="cpu")
+    data, crc = _C._bytes_to_fill(staged), 0
     for start in range(0, len(data), _PIECE_BYTES):
-        piece = data[start : start + _PIECE_BYTES]
-        piece.copy_(_read_exactly(read, len(piece)))
+        read_into(file, data[start : start + _PIECE_BYTES])
+        crc = _crc32(data[start : start + _PIECE_BYTES], crc)
+    data.release()
     if storage.dtype == rushlight.bool:  # Kernels rely on a bool being exactly 0 or 1.
-        data.copy_(data != 0)
+        staged = staged != 0
+    if staged is not target:
+        target.copy_(staged)
+    return crc
 
 
-def _read_exactly(read: Callable[[int], bytes], size: int) -> Tensor:
-    # With two pieces alive at once, malloc would return their pages and fault them in again.
-    if len(contents := read(size)) != size:
-        raise EOFError("it ends inside a tensor")
-    return rushlight.frombuffer(contents, dtype=rushlight.uint8)
-
-
-def _bytes_of(storage: TypedStorage) -> Tensor:
-    return storage.untyped()._bytes[: storage.nbytes()]
+def _crc32(piece: memoryview, crc: int) -> int:
+    if len(piece) < _LEAST_SHORTENED_BYTES:
+        return zlib.crc32(piece, crc)
+    return zlib.crc32(_C._shorten_for_crc32(piece, crc), 0xFFFFFFFF)
 
 
 class StorageReader:
@@ -65,13 +73,12 @@ class StorageReader:
             case _:
                 raise ValueError("a reference to a storage is malformed")
         element = dtype or rushlight.uint8
-        if key not in self.by_key:
-            on_cpu = make(key, element, count * element.itemsize).untyped()
-            self.by_key[key] = TypedStorage(self._place(on_cpu, location), element)
-        storage = self.by_key[key].untyped()
-        if storage.size() != count * element.itemsize or (
-            count > 0 and self.by_key[key].dtype != element
-        ):
+        size = count * element.itemsize
+        if (first := self.by_key.get(key)) is None:
+            on_cpu = make(key, element, size).untyped()
+            first = self.by_key[key] = TypedStorage(self._place(on_cpu, location), element)
+        storage = first.untyped()
+        if storage.size() != size or (count > 0 and first.dtype != element):
             raise ValueError(f"the references to storage {key!r} disagree")
         return storage if dtype is None else TypedStorage(storage, dtype)
 

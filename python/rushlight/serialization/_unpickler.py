@@ -1,8 +1,8 @@
 """Reads pickles as data.
 
 `pickle.Unpickler` with an allow-list is not enough: a few bytes make it allocate gigabytes, hash
-for ever, overflow the stack or set attributes on classes. So `pickletools` parses the opcodes, and
-they are carried out here, against a budget that grows with the bytes read.
+for ever, overflow the stack or set attributes on classes. So `pickletools` describes the opcodes,
+and they are carried out here, against a budget that grows with the bytes read.
 """
 
 import argparse
@@ -25,6 +25,13 @@ _STEPS_PER_BYTE = 8
 _FREE_STEPS = 1 << 20
 _MAX_DEPTH = 100
 _PYTHON_2_MODULES = {"__builtin__": "builtins", "copy_reg": "copyreg"}
+_OPCODES: dict[bytes, tuple[str, Any]] = {
+    opcode.code.encode("latin1"): (opcode.name, opcode.arg and opcode.arg.reader)
+    for opcode in pickletools.opcodes
+}
+_PUTS = {pickle.BINPUT: 1, pickle.LONG_BINPUT: 4}  # The bytes in the index.
+_GETS = {pickle.BINGET: 1, pickle.LONG_BINGET: 4}
+_COLLECTIONS = (tuple, list, dict, set, frozenset)
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _CONTAINERS: dict[str, type] = {"EMPTY_LIST": list, "EMPTY_DICT": dict, "EMPTY_SET": set}
 _LITERALS = set(
@@ -83,22 +90,42 @@ class Unpickler:
         self._steps = 0
         self._persistent_load = persistent_load
         self._file = _Bounded(file)
-        for opcode, argument, _ in pickletools.genops(self._file):  # type: ignore[arg-type]
-            if opcode.name in _LITERALS:
-                self._stack.append(argument)
+        self._globals: dict[bytes, Any] = {}
+        stack, read = self._stack, file.read
+        # The opcodes that make up most of a checkpoint are parsed here, for speed.
+        while (code := read(1)) != pickle.STOP:
+            if code == pickle.BININT1:
+                stack.append(read(1)[0])
+            elif code == pickle.MARK:
+                self._marks.append(len(stack))
+            elif code in _PUTS:
+                self._memo[int.from_bytes(read(_PUTS[code]), "little")] = stack[-1]
+            elif code in _GETS:
+                stack.append(self._memo[int.from_bytes(read(_GETS[code]), "little")])
+            elif code == pickle.GLOBAL:
+                stack.append(self._find_again(file.readline() + file.readline()))
+            elif code not in _OPCODES:
+                raise ValueError(f"{code!r} is no opcode" if code else "its pickle has no end")
             else:
-                self._execute(opcode.name, argument)
-        return self._stack.pop()
+                opcode, parse = _OPCODES[code]
+                argument = parse and parse(self._file)
+                if opcode in _LITERALS:
+                    stack.append(argument)
+                elif opcode in _CONSTANTS:
+                    stack.append(_CONSTANTS[opcode])
+                else:
+                    self._execute(opcode, argument)
+        return stack.pop()
+
+    def _find_again(self, lines: bytes) -> Any:
+        if lines not in self._globals:
+            module, name, _ = lines.decode().split("\n")
+            self._globals[lines] = self._find(module, name)
+        return self._globals[lines]
 
     def _execute(self, opcode: str, argument: Any) -> None:
         stack = self._stack
         match opcode:
-            case "BINPUT" | "LONG_BINPUT" | "PUT" | "MEMOIZE":
-                self._memo[len(self._memo) if argument is None else argument] = stack[-1]
-            case "BINGET" | "LONG_BINGET" | "GET":
-                stack.append(self._memo[argument])
-            case "MARK":
-                self._marks.append(len(stack))
             case "TUPLE":
                 stack.append(tuple(self._marked()))
             case "TUPLE1" | "TUPLE2" | "TUPLE3":
@@ -111,8 +138,12 @@ class Unpickler:
                 self._set_state(stack[-2], stack.pop())
             case "BINPERSID" if self._persistent_load is not None:
                 stack.append(self._persistent_load(self._weighed(stack.pop())))
-            case "GLOBAL" | "STACK_GLOBAL":
-                stack.append(self._find(*(argument.split(" ") if argument else self._take(2))))
+            case "PUT" | "MEMOIZE":
+                self._memo[len(self._memo) if argument is None else argument] = stack[-1]
+            case "GET":
+                stack.append(self._memo[argument])
+            case "STACK_GLOBAL":
+                stack.append(self._find(*self._take(2)))
             case "SETITEM" | "SETITEMS" | "DICT":
                 items = self._take(2) if opcode == "SETITEM" else self._marked()
                 stack.extend([{}] if opcode == "DICT" else [])
@@ -136,11 +167,9 @@ class Unpickler:
                 stack.pop()
             case "POP_MARK":
                 self._marked()
-            case _ if opcode in _CONSTANTS:
-                stack.append(_CONSTANTS[opcode])
             case _ if opcode in _CONTAINERS:
                 stack.append(_CONTAINERS[opcode]())
-            case _ if opcode not in ("PROTO", "FRAME", "STOP"):
+            case _ if opcode not in ("PROTO", "FRAME"):
                 raise CheckpointError(f"it uses the pickle opcode {opcode}, which is not allowed")
 
     def _take(self, count: int) -> list[Any]:
@@ -168,13 +197,14 @@ class Unpickler:
 
     def _weighed(self, value: Any, depth: int = 0) -> Any:
         """`value`, once the cost of hashing or copying it has been paid."""
-        if isinstance(value, tuple | list | dict | set | frozenset):
+        if isinstance(value, _COLLECTIONS):
             if depth > _MAX_DEPTH:
                 raise CheckpointError("its keys or arguments are nested too deeply")
             self._spend(len(value))
             for item in value:
-                self._weighed(item, depth + 1)
-        elif depth > 0 and isinstance(value, str | bytes | bytearray):
+                if type(item) is not int or item.bit_length() > 64:
+                    self._weighed(item, depth + 1)
+        elif depth > 0 and isinstance(value, (str, bytes, bytearray)):
             self._spend(len(value) // 4)
         elif type(value) is int and value.bit_length() > 64:
             self._spend(value.bit_length())

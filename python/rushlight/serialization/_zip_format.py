@@ -1,48 +1,34 @@
 """PyTorch's format since 1.6: a zip archive with a pickle, and one record for each storage."""
 
-import copy
 import io
 import mmap
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import IO, Any
 
 import rushlight
-from rushlight import _C
 from rushlight.serialization._pickler import pickle_with_storages
 from rushlight.serialization._storages import StorageReader, fill_storage, write_storage
 from rushlight.serialization._unpickler import CheckpointError, Unpickler
+from rushlight.serialization._zip_writer import ZipWriter
 from rushlight.storage import TypedStorage, UntypedStorage
 
-_ALIGNMENT = 64  # So that a mapped file's tensors are aligned.
-_HEADER = struct.Struct("<26xHH")  # A record's header ends with the lengths of what follows it.
-_ZIP64_FIELD_BYTES = 20
-_LEAST_SHORTENED_BYTES = 8192
+_HEADER = struct.Struct("<4s22xHH")  # A record's header ends with the lengths of what follows it.
 _MAX_EXPANSION = 32  # PyTorch compresses nothing, but a user may have repacked the archive.
 
 
 def write(obj: object, file: IO[bytes], protocol: int) -> None:
     pickled, storages = pickle_with_storages(obj, protocol, legacy=False)
-    with zipfile.ZipFile(file, "w") as archive:
-        for name, data in {"data.pkl": pickled, "byteorder": b"little", "version": b"3\n"}.items():
-            with _new_record(archive, name, len(data)) as record:
-                record.write(data)
-        for key, storage in storages.items():
-            with _new_record(archive, f"data/{key}", storage.nbytes()) as record:
-                write_storage(storage, record)
-
-
-@contextmanager
-def _new_record(archive: zipfile.ZipFile, name: str, size: int) -> Iterator[IO[bytes]]:
-    info, is_large = zipfile.ZipInfo(f"archive/{name}"), size >= 1 << 30
-    header = _HEADER.size + len(info.filename) + 4 + _ZIP64_FIELD_BYTES * is_large
-    padding = -(archive.start_dir + header) % _ALIGNMENT
-    info.extra = b"FB" + padding.to_bytes(2, "little") + bytes(padding)
-    with archive.open(info, "w", force_zip64=is_large) as record:
-        yield record
+    archive = ZipWriter(file)
+    for name, data in {"data.pkl": pickled, "byteorder": b"little", "version": b"3\n"}.items():
+        archive.begin(f"archive/{name}", len(data))
+        file.write(data)
+        archive.end(zlib.crc32(data))
+    for key, storage in storages.items():
+        archive.begin(f"archive/data/{key}", storage.nbytes())
+        archive.end(write_storage(storage, file))
+    archive.finish()
 
 
 def read(
@@ -104,37 +90,32 @@ class Records:
             if info is None or info.file_size != count:
                 raise ValueError(f"it lacks a record of {count} bytes for storage {key!r}")
             if mapped and count and not info.compress_type and dtype != rushlight.bool:
-                start = info.header_offset + _HEADER.size
-                start += sum(_HEADER.unpack_from(mapped, info.header_offset))
+                start = self._seek_contents(info).tell()
                 if start % dtype.itemsize == 0:
                     data = rushlight.frombuffer(
                         mapped, dtype=rushlight.uint8, count=count, offset=start
                     )
                     return TypedStorage(data.untyped_storage(), dtype)
             storage = TypedStorage(UntypedStorage(count), dtype)
-            _read_record(self._archive, info, storage)
+            self._fill(storage, info)
             return storage
 
         pickled = io.BytesIO(self.contents(f"{name}.pkl"))
         return unpickler.load(pickled, lambda reference: storages.resolve(reference, make_storage))
 
+    def _fill(self, storage: TypedStorage, info: zipfile.ZipInfo) -> None:
+        """Goes around `zipfile` if it can, as that takes longer to verify than to read."""
+        if info.compress_type:
+            with self._archive.open(info) as record:
+                fill_storage(storage, record)
+        elif (crc := fill_storage(storage, self._seek_contents(info))) != getattr(info, "CRC", crc):
+            raise zipfile.BadZipFile(f"Bad CRC-32 for file {info.filename!r}")
 
-def _read_record(archive: zipfile.ZipFile, info: zipfile.ZipInfo, storage: TypedStorage) -> None:
-    """Verifies the checksum itself, as `zipfile` takes longer for that than for the reading."""
-    unchecked, crc = copy.copy(info), 0
-    if is_checked := hasattr(info, "CRC"):
-        del unchecked.CRC
-
-    def read_piece(size: int) -> bytes:
-        nonlocal crc
-        piece = record.read(size)
-        if len(piece) < _LEAST_SHORTENED_BYTES:
-            crc = zlib.crc32(piece, crc)
-        else:
-            crc = zlib.crc32(_C._shorten_for_crc32(piece, crc), 0xFFFFFFFF)
-        return piece
-
-    with archive.open(unchecked) as record:
-        fill_storage(storage, read_piece)
-    if is_checked and crc != info.CRC:
-        raise zipfile.BadZipFile(f"Bad CRC-32 for file {info.filename!r}")
+    def _seek_contents(self, info: zipfile.ZipInfo) -> IO[bytes]:
+        file: Any = self._archive.fp
+        file.seek(info.header_offset)
+        mark, name_bytes, extra_bytes = _HEADER.unpack(file.read(_HEADER.size))
+        if mark != b"PK\3\4":
+            raise zipfile.BadZipFile(f"{info.filename!r} has no header")
+        file.read(name_bytes + extra_bytes)
+        return file  # type: ignore[no-any-return]

@@ -1,4 +1,4 @@
-"""Laying images out side by side, and saving them."""
+"""Laying images out side by side, drawing on them, and saving them."""
 
 import os
 from collections.abc import Sequence
@@ -9,9 +9,12 @@ from PIL import Image
 import rushlight
 from rushlight import Tensor
 from rushlight._files import FilePath, atomic_write
+from rushlight.vision._drawing import draw_bounding_boxes, draw_keypoints, draw_segmentation_masks
 from rushlight.vision.transforms.functional import to_pil_image
 
-__all__ = ["make_grid", "save_image"]
+__all__ = [
+    "draw_bounding_boxes", "draw_keypoints", "draw_segmentation_masks", "make_grid", "save_image",
+]  # fmt: skip
 
 
 def make_grid(

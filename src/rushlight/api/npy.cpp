@@ -4,6 +4,7 @@
 
 #include "rushlight/api/tensors.h"
 #include "rushlight/base/file.h"
+#include "rushlight/base/thread_pool.h"
 #include "rushlight/core/access.h"
 #include "rushlight/core/grad_mode.h"
 #include "rushlight/ops/common.h"
@@ -13,17 +14,11 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kHeaderAlignment = 64;
+constexpr int64_t kBytesPerTask = int64_t{2} << 20;
 
 /// By DType.
 constexpr std::string_view kCodes[kDTypeCount] = {"b1", "u1", "i1", "i2", "i4",
                                                   "i8", "f2", "",   "f4", "f8"};
-
-std::string_view take(std::string_view& bytes, size_t count) {
-  RL_CHECK_AS(Value, count <= bytes.size(), "the header is cut short");
-  const std::string_view taken = bytes.substr(0, count);
-  bytes.remove_prefix(count);
-  return taken;
-}
 
 void skip(std::string_view& text, const char* characters) {
   text.remove_prefix(std::min(text.find_first_not_of(characters), text.size()));
@@ -92,23 +87,38 @@ std::string header_for(const Tensor& tensor) {
   return std::string(kMagic) + version_and_length + text;
 }
 
-}  // namespace
+/// Reads `length` bytes at `offset`, which lie in the file. Threads may call it at once.
+using Read = FunctionRef<void(int64_t offset, int64_t length, void* target)>;
 
-Tensor parse_npy(std::string_view bytes) {
-  RL_CHECK_AS(Value, bytes.starts_with(kMagic), "this is no .npy file");
-  const int major = static_cast<uint8_t>(take(bytes, kMagic.size() + 2)[kMagic.size()]);
+Tensor read_npy(int64_t size, Read read) {
+  int64_t position = 0;
+  const auto take = [&](int64_t length) {
+    RL_CHECK_AS(Value, length <= size - position, "the header is cut short");
+    std::string bytes(length, '\0');
+    read(std::exchange(position, position + length), length, bytes.data());
+    return bytes;
+  };
+  RL_CHECK_AS(Value, size >= std::ssize(kMagic) && take(kMagic.size()) == kMagic,
+              "this is no .npy file");
+  const int major = static_cast<uint8_t>(take(2)[0]);
   RL_CHECK_AS(Value, major >= 1 && major <= 3, "version {} of the .npy format is unknown", major);
   uint32_t length = 0;
-  std::ranges::copy(take(bytes, major == 1 ? 2 : 4), reinterpret_cast<char*>(&length));
-  const std::string_view header = take(bytes, length), description = value_of(header, "descr");
+  std::ranges::copy(take(major == 1 ? 2 : 4), reinterpret_cast<char*>(&length));
+  const std::string header = take(length);
+  const std::string_view description = value_of(header, "descr");
 
   const DType dtype = parse_dtype(description);
   Shape sizes = parse_shape(value_of(header, "shape"));
-  RL_CHECK_AS(Value, checked_numel(sizes) <= std::ssize(bytes) / element_size(dtype),
-              "the file is cut short: {} bytes cannot hold {} {}", bytes.size(), dtype, sizes);
+  RL_CHECK_AS(Value, checked_numel(sizes) <= (size - position) / element_size(dtype),
+              "the file is cut short: {} bytes cannot hold {} {}", size - position, dtype, sizes);
   const bool is_fortran = value_of(header, "fortran_order").starts_with("True");
   if (is_fortran) std::ranges::reverse(sizes);
-  Tensor stored = from_bytes(bytes.data(), sizes, dtype);
+  Tensor stored = Tensor::allocate(sizes, dtype);
+  std::byte* const bytes = Writer(stored, Writer::kFresh).data();
+  parallel_for(
+      stored.numel() * element_size(dtype), kBytesPerTask,
+      [&](int64_t begin, int64_t end) { read(position + begin, end - begin, bytes + begin); });
+  if (dtype == DType::Bool) stored = from_bytes(bytes, sizes, dtype);  // It makes each 0 or 1.
   if (description.starts_with('>')) swap_bytes(stored);
   if (!is_fortran) return stored;
   Shape reversed;
@@ -116,10 +126,20 @@ Tensor parse_npy(std::string_view bytes) {
   return contiguous(permute(stored, reversed));
 }
 
+}  // namespace
+
+Tensor parse_npy(std::string_view bytes) {
+  return read_npy(std::ssize(bytes), [&](int64_t offset, int64_t length, void* target) {
+    bytes.copy(static_cast<char*>(target), length, offset);
+  });
+}
+
 Tensor load_npy(const std::string& path) {
   return naming_file(path, [&] {
     const InputFile file(path);
-    return parse_npy(file.start(file.size()));
+    return read_npy(file.size(), [&](int64_t offset, int64_t length, void* target) {
+      file.read(offset, length, target);
+    });
   });
 }
 

@@ -5,10 +5,15 @@
 #include "rushlight/base/error.h"
 #include "rushlight/base/thread_pool.h"
 #include "rushlight/core/gpu.h"
+#include "rushlight/core/inference_mode.h"
 #include "rushlight/core/profiler.h"
 
 namespace rushlight {
 namespace {
+
+void start_versions(Storage& storage) {
+  storage.count.store(first_version, std::memory_order_relaxed);
+}
 
 Ref<Buffer> copy_of(const Buffer& source, size_t bytes) {
   auto copy = Ref<Buffer>::make(bytes);
@@ -47,19 +52,31 @@ Storage::Contents::~Contents() {
   if (buffer && !buffer->is_unique()) --buffer->storages_;
 }
 
-Storage::Storage(size_t bytes) : bytes_(bytes), contents_(Ref<Buffer>::make(bytes)) {}
+thread_local constinit uint32_t first_version = 0;
+
+Storage::Storage(size_t bytes) : bytes_(bytes), contents_(Ref<Buffer>::make(bytes)) {
+  start_versions(*this);
+}
 
 Storage::Storage(size_t bytes, Device gpu)
-    : device_(gpu), bytes_(bytes), contents_(cuda::allocate_buffer(bytes, gpu.index)) {}
+    : device_(gpu), bytes_(bytes), contents_(cuda::allocate_buffer(bytes, gpu.index)) {
+  start_versions(*this);
+}
 
 Storage::Storage(size_t bytes, Ref<const Form> form)
-    : pending_(true), bytes_(bytes), contents_({}, std::move(form)) {}
+    : pending_(true), bytes_(bytes), contents_({}, std::move(form)) {
+  start_versions(*this);
+}
 
 Storage::Storage(size_t bytes, Ref<Buffer> foreign)
-    : pins_(1), bytes_(bytes), contents_(std::move(foreign)) {}
+    : pins_(1), bytes_(bytes), contents_(std::move(foreign)) {
+  start_versions(*this);
+}
 
 Storage::Storage(size_t bytes, const Contents& contents)
-    : pending_(bool(contents.form)), bytes_(bytes), contents_(contents) {}
+    : pending_(bool(contents.form)), bytes_(bytes), contents_(contents) {
+  start_versions(*this);
+}
 
 void Storage::swap_contents(Contents& other) {
   std::swap(contents_.buffer, other.buffer);

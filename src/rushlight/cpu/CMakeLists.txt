@@ -56,4 +56,5 @@ target_sources(rushlight PRIVATE
   order.cpp
   series.cpp
   strided_loop.cpp
+  table_copy.cpp
 )

@@ -6,6 +6,9 @@
 
 namespace rushlight::cpu {
 
+/// More steps than this would push their buffers out of the cache.
+inline constexpr size_t kMostChainSteps = 24;
+
 /// Values are numbered: the inputs, then the constants, then the result of each step.
 struct PointwiseChain {
   struct Step {

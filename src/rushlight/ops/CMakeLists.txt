@@ -44,6 +44,7 @@ target_sources(rushlight PRIVATE
   random/distributions.cpp
   random/random.cpp
   recording.cpp
+  reduce/boxes.cpp
   reduce/calculus.cpp
   reduce/order.cpp
   reduce/ranks.cpp

@@ -153,12 +153,14 @@ def softmin(
 
 
 def gumbel_softmax(
-    logits: Tensor, tau: float = 1.0, hard: bool = False, *, dim: int = -1
+    logits: Tensor, tau: float = 1.0, hard: bool = False, eps: float = 1e-10, dim: int = -1
 ) -> Tensor:
     """A differentiable sample of the classes along `dim`, which is sharper for a smaller `tau`.
 
     With `hard` it is one-hot, but keeps the gradient of the soft sample.
     """
+    if eps != 1e-10:
+        warnings.warn("gumbel_softmax: 'eps' is deprecated, and has no effect", stacklevel=2)
     uniform = _C.rand_like(logits, dtype=_C.float32).clamp_min(1e-20)
     soft = _C.softmax((logits - (-uniform.log()).log().to(logits.dtype)) / tau, dim)
     if not hard:

@@ -57,6 +57,14 @@ class BackwardHooks:
         return gradients
 
 
+def watch_last_node(output: Any, hook: Hook) -> None:
+    """Hooks the node that made `output`, or the first tensor in it."""
+    while isinstance(output, tuple | list | dict) and output:
+        output = next(iter(output.values() if isinstance(output, dict) else output))
+    if isinstance(output, Tensor) and output.grad_fn is not None:
+        output.grad_fn.register_hook(hook)
+
+
 class _Identity(Function):
     @staticmethod
     def forward(ctx: Any, callback: Callable[[Gradients], Gradients], *tensors: Tensor) -> Any:

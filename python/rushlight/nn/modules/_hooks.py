@@ -1,12 +1,13 @@
 """The part of `Module` that runs hooks around `forward` and its backward pass."""
 
 import contextlib
+import functools
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
 import rushlight
-from rushlight.nn.modules._backward_hooks import BackwardHooks
+from rushlight.nn.modules._backward_hooks import BackwardHooks, watch_last_node
 from rushlight.utils.hooks import Hook, RemovableHandle, Table, add_hook
 
 
@@ -36,6 +37,7 @@ class CallHooks:
     _forward_hooks_always_called = HookTable()
     _backward_pre_hooks = HookTable()
     _backward_hooks = HookTable()
+    _backward_hooks_on_last_node = HookTable()
 
     def register_forward_pre_hook(
         self, hook: Hook, *, prepend: bool = False, with_kwargs: bool = False
@@ -77,6 +79,14 @@ class CallHooks:
         """
         return add_hook(self._backward_hooks, hook, prepend)
 
+    def register_backward_hook(self, hook: Hook) -> RemovableHandle:
+        """The older kind of backward hook, which allows a change to the output in place.
+
+        `grad_input` and `grad_output` are those of the last operator that `forward` calls.
+        """
+        options = [(self._backward_hooks_on_last_node, True)]
+        return add_hook(self._backward_hooks, hook, options=options)
+
     def _call_with_hooks(
         self, forward: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
@@ -92,6 +102,9 @@ class CallHooks:
         except Exception:
             after.run_after_failure(args, kwargs, output)
             raise
+        for key, hook in self._backward_hooks.items():
+            if key in self._backward_hooks_on_last_node:
+                watch_last_node(output, functools.partial(hook, self))
         return backward.watch_output(output) if backward else output
 
     def _run_pre_hooks(
@@ -110,7 +123,9 @@ class CallHooks:
 
     def _backward_hooks_for_call(self) -> BackwardHooks | None:
         before = [*every_module._backward_pre_hooks.values(), *self._backward_pre_hooks.values()]
-        after = [*every_module._backward_hooks.values(), *self._backward_hooks.values()]
+        older = self._backward_hooks_on_last_node
+        after = [*every_module._backward_hooks.values()]
+        after += [hook for key, hook in self._backward_hooks.items() if key not in older]
         wanted = (before or after) and rushlight.is_grad_enabled()
         return BackwardHooks(self, before, after) if wanted else None
 

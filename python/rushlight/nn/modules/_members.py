@@ -22,11 +22,12 @@ class Members(dict[str, T]):
         self._references: list[weakref.ref[object]] = []
 
     def attach(self, owner: object) -> None:
-        owners = self._owners()
-        if not any(other is owner for other in owners):
-            self._references = [weakref.ref(other) for other in (*owners, owner)]
-            for name, value in self.items():
-                _mirror(owner, name, value)
+        for reference in self._references:
+            if reference() is owner:
+                return
+        self._references = [*map(weakref.ref, self._owners()), weakref.ref(owner)]
+        for name, value in self.items():
+            _mirror(owner, name, value)
 
     def detach(self, owner: object) -> None:
         self._references = [other for other in self._references if other() is not owner]

@@ -29,6 +29,16 @@ class IncompatibleKeys(NamedTuple):
         )
 
 
+def _by_child(state: dict[str, Any], prefix: str) -> dict[str, dict[str, Any]]:
+    """The entries under `prefix`, by the child that their key names next."""
+    parts: dict[str, dict[str, Any]] = {}
+    for key, value in state.items():
+        name, dot, _ = key[len(prefix) :].partition(".")
+        if dot and key.startswith(prefix):
+            parts.setdefault(name, {})[key] = value
+    return parts
+
+
 class ModuleState(ModuleTree):
     # Saved in the state dict's `_metadata`. A subclass raises it when its keys change, and
     # converts older state in `_load_from_state_dict`.
@@ -121,10 +131,10 @@ class ModuleState(ModuleTree):
         def load(module: ModuleState, state: dict[str, Any], prefix: str) -> None:
             local = {**metadata.get(prefix[:-1], {}), "assign_to_params_buffers": assign}
             module._load_from_state_dict(state, prefix, local, True, *keys, errors)
+            parts = _by_child(state, prefix) if module._modules else {}
             for name, child in module._modules.items():
                 if child is not None:
-                    path = f"{prefix}{name}."
-                    load(child, {k: v for k, v in state.items() if k.startswith(path)}, path)
+                    load(child, parts.get(name.partition(".")[0], {}), f"{prefix}{name}.")
             for hook in module._hooks_in("_load_state_dict_post_hooks").values():
                 hook(module, keys)
 
@@ -191,12 +201,14 @@ class ModuleState(ModuleTree):
         return None
 
     def _own_state(self) -> dict[str, Tensor]:
-        return {
-            name: tensor
-            for name, tensor in (*self._parameters.items(), *self._buffers.items())
-            if tensor is not None and name not in self._non_persistent_buffers_set
-        }
+        own: dict[str, Tensor] = {}
+        hidden = self._non_persistent_buffers_set
+        for registry in self._parameters, self._buffers:
+            for name, tensor in registry.items():
+                if tensor is not None and name not in hidden:
+                    own[name] = tensor
+        return own
 
     def _hooks_in(self, table: str) -> dict[int, Hook]:
         """A snapshot of a table, taken without creating it (see `HookTable`)."""
-        return dict(vars(self).get(table, ()))
+        return dict(self.__dict__[table]) if table in self.__dict__ else {}

@@ -15,10 +15,6 @@ if TYPE_CHECKING:
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
 
 
-def join(prefix: str, name: str) -> str:
-    return f"{prefix}.{name}" if prefix else name
-
-
 class ModuleTree:
     _parameters: dict[str, Parameter | None]
     _buffers: dict[str, Tensor | None]
@@ -27,7 +23,7 @@ class ModuleTree:
 
     def _create_registries(self) -> None:
         for registry in _REGISTRIES:
-            self._set_registry(registry, {})
+            self._set_registry(registry, Members())
         vars(self)["_non_persistent_buffers_set"] = set()
 
     def _set_registry(self, registry: str, members: Any) -> None:
@@ -115,8 +111,8 @@ class ModuleTree:
         """Checks `value`, then frees `name` from any use outside the registry `keep`."""
         self._check_assignment(name, value, kind)
         attributes = vars(self)
-        used = name in attributes or any(name in attributes[other] for other in _REGISTRIES)
-        if used and name not in attributes[keep]:
+        used = name in attributes or name in self._parameters or name in self._buffers
+        if (used or name in self._modules) and name not in attributes[keep]:
             ModuleTree.__delattr__(self, name)
 
     def __delattr__(self, name: str) -> None:
@@ -197,7 +193,8 @@ class ModuleTree:
         yield prefix, self
         for name, child in self._modules.items():
             if child is not None:
-                yield from child.named_modules(memo, join(prefix, name), remove_duplicate)
+                path = f"{prefix}.{name}" if prefix else name
+                yield from child.named_modules(memo, path, remove_duplicate)
 
     def named_parameters(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
@@ -217,10 +214,10 @@ class ModuleTree:
         seen = set()
         owners = self.named_modules(None, prefix, unique) if recurse else [(prefix, self)]
         for path, module in owners:
-            for name, tensor in vars(module)[registry].items():
-                if tensor is not None and not (unique and id(tensor) in seen):
-                    seen.add(id(tensor))
-                    yield join(path, name), tensor
+            for name, tensor in module.__dict__[registry].items():
+                if tensor is not None and not (unique and tensor in seen):
+                    seen.add(tensor)
+                    yield f"{path}.{name}" if path else name, tensor
 
     def children(self) -> Iterator[Module]:
         """Each direct child once."""

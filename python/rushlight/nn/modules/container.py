@@ -29,7 +29,8 @@ class _ModuleSequence(Module):
         raise NotImplementedError
 
     def _name_at(self, index: int) -> str:
-        return list(self._modules)[_position(index, len(self))]
+        position = _position(index, len(self._modules))
+        return next(itertools.islice(self._modules, position, None))
 
     def _renumber(self, modules: list[Module]) -> None:
         self._modules = {str(position): module for position, module in enumerate(modules)}

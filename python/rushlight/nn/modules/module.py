@@ -103,12 +103,9 @@ class Module(ModuleState, CallHooks):
         """Converts every tensor. Parameters keep their identity, so optimisers stay valid."""
         for child in self.children() if recurse else ():
             child._apply(fn)
-        with rushlight.no_grad():
-            for parameter in self.parameters(recurse=False):
-                gradient, parameter.grad = parameter.grad, None
-                if (converted := fn(parameter)) is not parameter:
-                    parameter.data = converted
-                parameter.grad = None if gradient is None else fn(gradient)
+        for parameter in self._parameters.values():
+            if parameter is not None:
+                _convert_in_place(parameter, fn)
         for name, buffer in self._buffers.items():
             if buffer is not None:
                 self._registry("_buffers")[name] = fn(buffer)
@@ -127,11 +124,11 @@ class Module(ModuleState, CallHooks):
         moves = any(not isinstance(item, rushlight.dtype | bool | None) for item in given)
         if casts and not probe.is_floating_point():
             raise TypeError(f"Module.to: the dtype must be floating-point, not {probe.dtype}")
+        device = probe.device if moves else None
 
         def convert(tensor: Tensor) -> Tensor:
-            device = probe.device if moves else tensor.device
-            dtype = probe.dtype if casts and tensor.is_floating_point() else tensor.dtype
-            if tensor.dim() in _RANKS_OF_FORMAT.get(memory_format, ()):
+            dtype = probe.dtype if casts and tensor.is_floating_point() else None
+            if memory_format and tensor.dim() in _RANKS_OF_FORMAT.get(memory_format, ()):
                 return tensor.to(device, dtype, memory_format=memory_format)
             return tensor.to(device, dtype)
 
@@ -193,6 +190,15 @@ class Module(ModuleState, CallHooks):
             return f"{self._get_name()}({settings})"
         body = "\n".join([settings, *children] if settings else children)
         return f"{self._get_name()}(\n  " + body.replace("\n", "\n  ") + "\n)"
+
+
+def _convert_in_place(parameter: Tensor, convert: Callable[[Tensor], Tensor]) -> None:
+    with rushlight.no_grad():
+        data, gradient = convert(parameter), parameter.grad
+        gradient = None if gradient is None else convert(gradient)
+        if data is not parameter:
+            parameter.grad, parameter.data = None, data
+        parameter.grad = gradient
 
 
 def _hooks_of_every_module() -> CallHooks:

@@ -1,6 +1,7 @@
 """One copy of a module in each process, all kept equal by averaging their gradients."""
 
 import contextlib
+import dataclasses
 import enum
 import functools
 import itertools
@@ -282,3 +283,6 @@ def _tensors_in(value: object) -> Iterator[Tensor]:
     elif isinstance(value, list | tuple | Mapping):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from _tensors_in(item)
+    elif dataclasses.is_dataclass(value):
+        for field in dataclasses.fields(value):
+            yield from _tensors_in(getattr(value, field.name, None))

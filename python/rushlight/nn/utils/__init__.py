@@ -1,5 +1,6 @@
 """Tools that work on modules, their parameters and their inputs."""
 
+from rushlight._names import lazy_attributes
 from rushlight.nn.utils import (
     parametrizations as parametrizations,
     parametrize as parametrize,
@@ -17,3 +18,5 @@ from rushlight.nn.utils.weight_norm import (
     remove_weight_norm as remove_weight_norm,
     weight_norm as weight_norm,
 )
+
+__getattr__ = lazy_attributes(__name__)

@@ -4,7 +4,10 @@ from collections.abc import Iterable
 
 from rushlight import _C, Tensor, no_grad
 
-__all__ = ["clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]
+__all__ = [
+    "clip_grad_norm", "clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_",
+    "get_total_norm",
+]  # fmt: skip
 
 Tensors = Tensor | Iterable[Tensor]
 
@@ -53,6 +56,9 @@ def clip_grad_norm_(
     total = get_total_norm(_gradients(parameters), norm_type, error_if_nonfinite)
     clip_grads_with_norm_(parameters, max_norm, total)
     return total
+
+
+clip_grad_norm = clip_grad_norm_  # Its older name.
 
 
 @no_grad()

@@ -60,6 +60,10 @@ class PackedSequence(_Packed):
     def float(self) -> "PackedSequence":
         return self.to(_C.float32)
 
+    def pin_memory(self) -> "PackedSequence":
+        orders = [None if order is None else order.pin_memory() for order in self[2:]]
+        return PackedSequence(self.data.pin_memory(), self.batch_sizes, *orders)
+
     @property
     def is_cuda(self) -> bool:
         return self.data.is_cuda

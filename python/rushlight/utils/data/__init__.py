@@ -1,7 +1,6 @@
 """Datasets, samplers, and the loader that turns them into batches."""
 
 from rushlight._names import lazy_attributes
-from rushlight.utils.data._workers import get_worker_info as get_worker_info
 from rushlight.utils.data.collate import *
 from rushlight.utils.data.dataloader import *
 from rushlight.utils.data.dataset import *

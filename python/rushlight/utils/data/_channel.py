@@ -5,7 +5,6 @@ limited by the size of /dev/shm, vanish with their last user, and never make the
 the receiver. A file holds the tensors' bytes, followed by a pickle that points at them.
 """
 
-import ctypes
 import errno
 import io
 import mmap
@@ -14,7 +13,7 @@ import socket
 from typing import Any, BinaryIO
 
 from rushlight import _C, Tensor
-from rushlight._raw import pack, unpack
+from rushlight._raw import pack, unpack, view_bytes
 
 _ALIGNMENT = 64
 _OFFSET_BYTES = 8
@@ -55,11 +54,8 @@ class _Packer(pickle.Pickler):
         if type(value) is not Tensor or value.requires_grad:
             return None
         dense, layout = pack(value)
-        dense = dense.contiguous()
-        # This pins the tensor, which costs a finished batch nothing, and saves a copy of it.
-        data = (ctypes.c_char * dense.nbytes).from_address(dense.data_ptr())
         self._payload.write(bytes(-self._payload.tell() % _ALIGNMENT))
-        return self._payload.tell(), self._payload.write(data), layout
+        return self._payload.tell(), self._payload.write(view_bytes(dense)), layout
 
 
 class _Unpacker(pickle.Unpickler):

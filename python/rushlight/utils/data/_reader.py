@@ -6,7 +6,7 @@ from typing import Any
 
 import rushlight
 from rushlight.utils.data.collate import default_collate
-from rushlight.utils.data.dataset import IterableDataset, TensorDataset, get_samples
+from rushlight.utils.data.dataset import IterableDataset, Subset, TensorDataset, get_samples
 from rushlight.utils.data.sampler import batched
 
 
@@ -34,8 +34,12 @@ class Reader:
         return self.collate(self.dataset[index])
 
     def _read_batch(self, indices: Any) -> Any:
-        plain = type(self.dataset) is TensorDataset and self.collate is default_collate
+        dataset = self.dataset
+        while type(dataset) is Subset:
+            indices = [dataset.indices[index] for index in indices]
+            dataset = dataset.dataset
+        plain = type(dataset) is TensorDataset and self.collate is default_collate
         if plain and all(type(index) is int for index in indices):
             rows = rushlight.tensor(indices)  # One gather, instead of a view of every sample.
-            return [tensor[rows] for tensor in self.dataset.tensors]
-        return self.collate(get_samples(self.dataset, indices))
+            return [tensor[rows] for tensor in dataset.tensors]
+        return self.collate(get_samples(dataset, indices))

@@ -23,7 +23,7 @@ def default_collate(batch: Sequence[Any]) -> Any:
     if isinstance(first, str | bytes):
         return batch
     if _is_numeric_array(first):
-        return rushlight.from_numpy(numpy.stack(batch))
+        return _as_tensor(numpy.stack(batch))
     if isinstance(first, int | float):
         return rushlight.tensor(
             batch, dtype=rushlight.float64 if isinstance(first, float) else None
@@ -43,7 +43,7 @@ def default_collate(batch: Sequence[Any]) -> Any:
 def default_convert(data: Any) -> Any:
     """Replaces the NumPy arrays in one sample with tensors."""
     if _is_numeric_array(data):
-        return rushlight.as_tensor(numpy.asarray(data))
+        return _as_tensor(numpy.asarray(data))
     if isinstance(data, Mapping):
         return _like(data, {key: default_convert(value) for key, value in data.items()})
     if isinstance(data, Sequence) and not isinstance(data, str | bytes):
@@ -64,6 +64,13 @@ def pin_memory(data: Any) -> Any:
 
 def _is_numeric_array(value: object) -> bool:
     return isinstance(value, numpy.ndarray | numpy.generic) and value.dtype.kind in "biuf"
+
+
+def _as_tensor(array: Any) -> Tensor:
+    """Tensors have no wide unsigned dtypes, so 16-bit images get a wider signed one."""
+    if array.dtype.kind == "u" and array.itemsize in (2, 4):
+        array = array.astype(f"i{2 * array.itemsize}")
+    return rushlight.from_numpy(array)
 
 
 def _like(model: Any, contents: Any) -> Any:

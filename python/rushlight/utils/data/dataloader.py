@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from rushlight import _C, Generator
 from rushlight.utils.data._reader import Reader
-from rushlight.utils.data._workers import Reply, WorkerPool
+from rushlight.utils.data._workers import Reply, WorkerPool, get_worker_info
 from rushlight.utils.data.collate import default_collate, default_convert, pin_memory
 from rushlight.utils.data.dataset import Dataset, IterableDataset
 from rushlight.utils.data.sampler import (
@@ -19,7 +19,7 @@ from rushlight.utils.data.sampler import (
     draw_seed,
 )
 
-__all__ = ["DataLoader", "default_collate"]
+__all__ = ["DataLoader", "default_collate", "get_worker_info"]
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -54,8 +54,10 @@ class DataLoader(Generic[T_co]):
         *,
         prefetch_factor: int | None = None,
         persistent_workers: bool = False,
+        pin_memory_device: str = "",
         in_order: bool = True,
     ) -> None:
+        _forbid(pin_memory_device.partition(":")[0] not in ("", "cuda"), "only 'cuda' pins memory")
         ordered = bool(shuffle) or sampler is not None
         _forbid(min(num_workers, timeout) < 0, "'num_workers' and 'timeout' cannot be negative")
         _forbid(prefetch_factor is not None and prefetch_factor < 1, "'prefetch_factor' is under 1")

@@ -1,8 +1,5 @@
 """The CIFAR datasets (Krizhevsky, 2009), in their "python version"."""
 
-import os
-import shutil
-import tarfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,10 +7,9 @@ from typing import Any
 import numpy
 from PIL import Image
 
-from rushlight._files import FilePath, atomic_write
+from rushlight._files import FilePath
 from rushlight.serialization._unpickler import Unpickler, naming_errors
-from rushlight.vision.datasets.utils import download_url
-from rushlight.vision.datasets.vision import MissingDataset, Transform, VisionDataset
+from rushlight.vision.datasets.vision import Transform, VisionDataset, existing
 
 __all__ = ["CIFAR10", "CIFAR100"]
 
@@ -59,25 +55,16 @@ class CIFAR10(VisionDataset):
         return Path(self.root, self.base_folder, name)
 
     def _read(self, name: str, *keys: str) -> list[Any]:
-        if not (path := self._path(name)).is_file():
-            raise MissingDataset(f"there is no {path}; pass download=True to fetch it")
+        path = existing(self._path(name))
         with path.open("rb") as file, naming_errors(str(path)):
             contents = Unpickler(encoding="latin1").load(file)
             return [contents[key] for key in keys]
 
     def download(self) -> None:
-        """Fetches the archive and unpacks the files that are missing, and nothing else."""
+        """Fetches and unpacks the archive, unless all its files are there."""
         names = *self._training_files, self._test_file, self._names_file
-        if not (missing := [name for name in names if not self._path(name).is_file()]):
-            return
-        download_url(self.url, self.root, md5=self.tgz_md5)
-        self._path("").mkdir(exist_ok=True)
-        wanted = {f"{self.base_folder}/{name}": self._path(name) for name in missing}
-        with tarfile.open(Path(self.root, os.path.basename(self.url))) as archive:
-            for member in archive:
-                if member.name in wanted and (source := archive.extractfile(member)):
-                    with atomic_write(wanted[member.name]) as file:
-                        shutil.copyfileobj(source, file)
+        for name in names:
+            self._provided(self._path(name), True, self.url, self.tgz_md5, self.root)
 
     def __getitem__(self, index: int) -> tuple[Any, Any]:
         return self._transformed(Image.fromarray(self.data[index]), self.targets[index])

@@ -4,9 +4,11 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import numpy
 from PIL import Image
 
 from rushlight._files import FilePath
+from rushlight.vision._image_files import has_wide_pixels, read_image
 from rushlight.vision.datasets.vision import Transform, VisionDataset
 
 __all__ = ["DatasetFolder", "ImageFolder"]
@@ -26,13 +28,10 @@ def is_image_file(filename: str) -> bool:
 
 
 def pil_loader(path: FilePath) -> Image.Image:
-    """A file's image in RGB. Transparency is dropped."""
-    with open(path, "rb") as file:
-        try:
-            image = Image.open(file)
-            image.load()
-        except Exception as error:  # Pillow's decoders raise many kinds.
-            raise OSError(f"cannot read the image {os.fspath(path)}: {error}") from error
+    """A file's image in RGB. Transparency is dropped, and 16 bits are scaled to 8."""
+    image = read_image(path)
+    if has_wide_pixels(image):
+        image = Image.fromarray((numpy.asarray(image) >> 8).astype(numpy.uint8))
     image.info.pop("transparency", None)
     return image.convert("RGB")
 

@@ -1,17 +1,32 @@
 """The base class of image datasets."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from pathlib import Path
 from typing import Any
 
 from rushlight._files import FilePath
 from rushlight.utils.data import Dataset
+from rushlight.vision.datasets.utils import download_and_extract_archive
 
 Transform = Callable[[Any], Any] | None
+JointTransform = Callable[[Any, Any], tuple[Any, Any]] | None
 
 
 class MissingDataset(FileNotFoundError, RuntimeError):
     """A dataset's files are not where they were looked for."""
+
+
+def existing(path: Path) -> Path:
+    if not path.exists():
+        raise MissingDataset(f"there is no {path}; pass download=True to fetch it")
+    return path
+
+
+def check_choice(name: str, value: str, choices: Collection[str]) -> str:
+    if value not in choices:
+        raise ValueError(f"'{name}' must be one of {list(choices)}, not {value!r}")
+    return value
 
 
 class VisionDataset(Dataset[tuple[Any, Any]]):
@@ -23,7 +38,7 @@ class VisionDataset(Dataset[tuple[Any, Any]]):
     def __init__(
         self,
         root: FilePath | None = None,
-        transforms: Callable[[Any, Any], tuple[Any, Any]] | None = None,
+        transforms: JointTransform = None,
         transform: Transform = None,
         target_transform: Transform = None,
     ) -> None:
@@ -39,7 +54,7 @@ class VisionDataset(Dataset[tuple[Any, Any]]):
         return self._joint_transform or self._transformed
 
     @transforms.setter
-    def transforms(self, function: Callable[[Any, Any], tuple[Any, Any]] | None) -> None:
+    def transforms(self, function: JointTransform) -> None:
         self._joint_transform = function
 
     def _transformed(self, image: Any, target: Any) -> tuple[Any, Any]:
@@ -47,6 +62,12 @@ class VisionDataset(Dataset[tuple[Any, Any]]):
             image if self.transform is None else self.transform(image),
             target if self.target_transform is None else self.target_transform(target),
         )
+
+    def _provided(self, path: Path, download: bool, url: str, md5: str, into: FilePath) -> Path:
+        """`path`, which the archive at `url` holds if it is unpacked `into` that folder."""
+        if download and not path.exists():
+            download_and_extract_archive(url, into, md5=md5)
+        return existing(path)
 
     def __len__(self) -> int:
         raise NotImplementedError

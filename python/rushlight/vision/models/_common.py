@@ -1,5 +1,6 @@
 """What the model families share."""
 
+import re
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
@@ -16,8 +17,19 @@ class Builder(Protocol[Model_co]):
 BUILDERS: dict[str, Builder[nn.Module]] = {}
 
 
-def builder(name: str, make: Callable[..., Model_co], **preset: Any) -> Builder[Model_co]:
-    """The function that makes one named member of a family."""
+def load_plainly(make: Callable[..., Model_co], options: dict[str, Any], state: Any) -> Model_co:
+    model = make(**options)
+    model.load_state_dict(state)
+    return model
+
+
+def builder(
+    name: str, make: Callable[..., Model_co], load: Callable[..., Any] = load_plainly, **preset: Any
+) -> Builder[Model_co]:
+    """The function that makes one named member of a family.
+
+    `load(make, options, state)` makes it from published weights.
+    """
 
     def build(
         weights: object = None, *, pretrained: bool = False, progress: bool = True, **options: Any
@@ -26,13 +38,12 @@ def builder(name: str, make: Callable[..., Model_co], **preset: Any) -> Builder[
             return build(pretrained=weights, progress=progress, **options)
         if pretrained and weights is not None:
             raise ValueError(f"{name}: 'pretrained' excludes 'weights'")
-        chosen = published(name).verify("IMAGENET1K_V1" if pretrained else weights)
+        chosen = next(iter(published(name))) if pretrained else published(name).verify(weights)
         if chosen is None:
             return make(**preset | options)
-        if options.get("num_classes", 1000) != 1000:
-            raise ValueError(f"{name}: its weights have 1000 classes; replace the last layer")
-        model = make(**preset | options)
-        model.load_state_dict(chosen.get_state_dict(progress=progress))
+        if options.get("num_classes") not in (None, count := len(chosen.meta["categories"])):
+            raise ValueError(f"{name}: its weights have {count} classes; replace the last layer")
+        model: Model_co = load(make, preset | options, chosen.get_state_dict(progress=progress))
         return model
 
     build.__name__ = build.__qualname__ = name
@@ -43,6 +54,18 @@ def builder(name: str, make: Callable[..., Model_co], **preset: Any) -> Builder[
     )
     BUILDERS[name] = build
     return build
+
+
+def load_renamed(
+    pattern: str, replacement: str | Callable[[re.Match[str]], str]
+) -> Callable[..., Any]:
+    """A `load` for weights that were published with older keys."""
+
+    def load(make: Callable[..., nn.Module], options: dict[str, Any], state: Any) -> nn.Module:
+        renamed = {re.sub(pattern, replacement, key): value for key, value in state.items()}
+        return load_plainly(make, options, renamed)
+
+    return load
 
 
 def initialize(

@@ -1,5 +1,7 @@
 """Models and weights by name."""
 
+import fnmatch
+from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
@@ -11,9 +13,19 @@ from rushlight.vision.models._weights import published
 __all__ = ["get_model", "get_model_builder", "get_model_weights", "get_weight", "list_models"]
 
 
-def list_models(module: ModuleType | None = None) -> list[str]:
-    """The names of the models, or of those that `module` has."""
-    return sorted(name for name in BUILDERS if module is None or name in vars(module))
+def list_models(
+    module: ModuleType | None = None,
+    include: Iterable[str] | str | None = None,
+    exclude: Iterable[str] | str | None = None,
+) -> list[str]:
+    """The names of the models, or of those that `module` has. The filters are wildcards."""
+    names = {name for name in BUILDERS if module is None or name in vars(module)}
+    return sorted(_matching(names, include or "*") - _matching(names, exclude or ()))
+
+
+def _matching(names: set[str], patterns: Iterable[str] | str) -> set[str]:
+    patterns = [patterns] if isinstance(patterns, str) else patterns
+    return {name for pattern in patterns for name in fnmatch.filter(names, pattern)}
 
 
 def get_model_builder(name: str) -> Builder[nn.Module]:

@@ -14,6 +14,8 @@ from rushlight import Tensor
 
 _SERVER = "https://download.pytorch.org/models/"
 _FOLDER = Path(__file__).parent
+_VOC_CLASSES = """__background__ aeroplane bicycle bird boat bottle bus car cat chair cow
+    diningtable dog horse motorbike person pottedplant sheep sofa train tvmonitor"""
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class ImageClassification:
     """Resizes, crops and normalises a Pillow image or a tensor as in a model's evaluation."""
 
     resize_size: list[int]
-    crop_size: list[int]
+    crop_size: list[int]  # Empty for a model that segments, which sees the whole image.
     interpolation: Any
     antialias: bool | None = True
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
@@ -31,7 +33,7 @@ class ImageClassification:
         from rushlight.vision.transforms import functional as F
 
         resized = F.resize(img, self.resize_size, self.interpolation, antialias=self.antialias)
-        middle = F.center_crop(resized, self.crop_size)
+        middle = F.center_crop(resized, self.crop_size) if self.crop_size else resized
         pixels = (
             F.convert_image_dtype(middle) if isinstance(middle, Tensor) else F.to_tensor(middle)
         )
@@ -60,14 +62,16 @@ class WeightsEnum(enum.Enum):
     @property
     def meta(self) -> dict[str, Any]:
         """The names of the classes, as "categories"."""
+        if "VOC" in self.name:
+            return {"categories": _VOC_CLASSES.split()}
         return {"categories": (_FOLDER / "imagenet_classes.txt").read_text().splitlines()}
 
     def transforms(self, **changes: Any) -> ImageClassification:
         from rushlight.vision.transforms import InterpolationMode
 
-        sizes = [int(self.value["resize"])], [int(self.value["crop"])]
+        resize, crop = ([*map(int, self.value[key].split())] for key in ("resize", "crop"))
         return ImageClassification(
-            *sizes, InterpolationMode(self.value["interpolation"]), **changes
+            resize, crop, InterpolationMode(self.value["interpolation"]), **changes
         )
 
     def get_state_dict(self, progress: bool = True, check_hash: bool = True) -> Any:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import rushlight
 from rushlight import Tensor, nn
@@ -82,7 +83,7 @@ class ConvNeXt(nn.Module):
 
 
 def _sized(size: str, width: int, third_stage: int, drop: float) -> Builder[ConvNeXt]:
-    preset = {"width": width, "depths": (3, 3, third_stage, 3), "stochastic_depth_prob": drop}
+    preset: Any = {"width": width, "depths": (3, 3, third_stage, 3), "stochastic_depth_prob": drop}
     return builder(f"convnext_{size}", ConvNeXt, **preset)
 
 

@@ -24,6 +24,18 @@ def _conv(
     return nn.Conv2d(inputs, outputs, size, stride, padding, dilation, groups, bias=False)
 
 
+def conv3x3(
+    in_planes: int, out_planes: int, stride: int = 1, groups: int = 1, dilation: int = 1
+) -> nn.Conv2d:
+    """Padded to keep the size, and without a bias."""
+    return _conv(in_planes, out_planes, 3, stride, groups, dilation)
+
+
+def conv1x1(in_planes: int, out_planes: int, stride: int = 1) -> nn.Conv2d:
+    """Without a bias."""
+    return _conv(in_planes, out_planes, 1, stride)
+
+
 class _Block(nn.Module):
     """A residual branch, added to the input or to its `downsample`d form."""
 
@@ -152,6 +164,9 @@ class ResNet(nn.Module):
         return stage
 
     def forward(self, x: Tensor) -> Tensor:
+        return self._forward_impl(x)
+
+    def _forward_impl(self, x: Tensor) -> Tensor:  # Subclasses of torchvision's class override it.
         x = self.maxpool(self.relu(self.bn1(self.conv1(x))))
         x = self.layer4(self.layer3(self.layer2(self.layer1(x))))
         return self.fc(self.avgpool(x).flatten(1))

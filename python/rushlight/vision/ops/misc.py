@@ -5,10 +5,44 @@ from typing import Any
 
 import rushlight
 from rushlight import Tensor, nn
+from rushlight.nn.modules.utils import Sizes, as_tuple
 
-__all__ = ["Conv2dNormActivation", "FrozenBatchNorm2d", "Permute", "SqueezeExcitation"]
+__all__ = [
+    "MLP",
+    "Conv2dNormActivation",
+    "FrozenBatchNorm2d",
+    "Permute",
+    "SqueezeExcitation",
+]  # fmt: skip
 
 LayerFactory = Callable[..., nn.Module]
+
+
+def _made(layer: LayerFactory, inplace: bool | None) -> nn.Module:
+    return layer() if inplace is None else layer(inplace=inplace)
+
+
+class MLP(nn.Sequential):
+    """Linear layers with dropout. All but the last have the norm, if any, and the activation."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: Sequence[int],
+        norm_layer: LayerFactory | None = None,
+        activation_layer: LayerFactory = nn.ReLU,
+        inplace: bool | None = None,
+        bias: bool = True,
+        dropout: float = 0.0,
+    ) -> None:
+        super().__init__()
+        for number, width in enumerate(hidden_channels, 1):
+            self.append(nn.Linear(in_channels, width, bias))
+            if number < len(hidden_channels):
+                self.extend([] if norm_layer is None else [norm_layer(width)])
+                self.append(_made(activation_layer, inplace))
+            self.append(nn.Dropout(dropout, bool(inplace)))
+            in_channels = width
 
 
 class Conv2dNormActivation(nn.Sequential):
@@ -21,17 +55,19 @@ class Conv2dNormActivation(nn.Sequential):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: int = 3,
-        stride: int = 1,
-        padding: int | str | None = None,
+        kernel_size: Sizes = 3,
+        stride: Sizes = 1,
+        padding: Sizes | str | None = None,
         groups: int = 1,
         norm_layer: LayerFactory | None = nn.BatchNorm2d,
         activation_layer: LayerFactory | None = nn.ReLU,
-        dilation: int = 1,
+        dilation: Sizes = 1,
         inplace: bool | None = True,
         bias: bool | None = None,
     ) -> None:
-        padding = dilation * ((kernel_size - 1) // 2) if padding is None else padding
+        if padding is None:
+            taps = zip(as_tuple(kernel_size, 2), as_tuple(dilation, 2), strict=True)
+            padding = tuple((size - 1) // 2 * step for size, step in taps)
         bias = norm_layer is None if bias is None else bias
         super().__init__(
             nn.Conv2d(
@@ -41,9 +77,7 @@ class Conv2dNormActivation(nn.Sequential):
         if norm_layer is not None:
             self.append(norm_layer(out_channels))
         if activation_layer is not None:
-            self.append(
-                activation_layer() if inplace is None else activation_layer(inplace=inplace)
-            )
+            self.append(_made(activation_layer, inplace))
         self.out_channels = out_channels
 
 

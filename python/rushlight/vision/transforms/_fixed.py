@@ -106,6 +106,9 @@ class CenterCrop(Transform):
 
     size: Sizes
 
+    def __post_init__(self) -> None:
+        self.size = F.size_pair(self.size)
+
     def forward(self, img: ImageT) -> ImageT:
         return F.center_crop(img, self.size)
 

@@ -15,6 +15,7 @@ set(sources
   rules/indices.cpp
   rules/layers.cpp
   rules/pointwise.cpp
+  rules/pooling.cpp
   rules/reductions.cpp
   rules/sequences.cpp
   rules/shapes.cpp

@@ -44,10 +44,8 @@ class Assembly {
       graph_.inputs.push_back(describe(input, names_[input->id], true));
 
     const bool lists_all = opset() < 9 && options_.keep_initializers_as_inputs.value_or(true);
-    for (const NamedTensor& weight : options_.weights) {
-      for (const Wire wire : weights) {
-        if (wire->name == weight.name && is_needed_[wire->id]) add_initializer(wire, lists_all);
-      }
+    for (const Wire wire : weights) {
+      if (wire && is_needed_[wire->id]) add_initializer(wire, lists_all);
     }
     for (WireData& data : draft().wires) {
       const Wire wire(&data);
@@ -176,9 +174,10 @@ class Assembly {
   }
 
   void fill(Graph& graph, const Scope& scope, const std::vector<std::string>& outputs) {
+    const std::set<const Step*> own_steps(scope.steps.begin(), scope.steps.end());
     for (size_t i = 0; i < outputs.size(); ++i) {
       const Wire wire = scope.outputs[i];
-      if (names_[wire->id].empty() && std::ranges::count(scope.steps, wire->maker) > 0)
+      if (names_[wire->id].empty() && own_steps.contains(wire->maker))
         names_[wire->id] = outputs[i];
     }
     Constants constants;

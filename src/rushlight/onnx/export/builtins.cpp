@@ -44,7 +44,7 @@ std::optional<bool> decide(std::string_view relation, Size a, Size b) {
 
 /// One of Python's operations on numbers. With `gives_real`, integers are converted first.
 Wire compute(std::string_view name, Wires x, bool gives_real) {
-  if (is_among(name, "int float pos")) return x[0];
+  if (is_among(name, "int float pos index")) return x[0];
   if (is_among(name, "and_ or_ xor")) {
     const DType dtype = promote_types(x[0].dtype(), x[1].dtype());
     const Wire a = cast(x[0], dtype), b = cast(x[1], dtype);
@@ -156,8 +156,10 @@ class BuiltinCall {
     const Wires sides = holds->maker->op == "Equal" ? holds->maker->inputs : Wires{holds, holds};
     for (const int i : {0, 1}) {
       if (sides[i].known() && !sides[1 - i]->axis.empty()) {
-        refuse(format("the model's Python code fixes the dynamic axis '{}' at {}; script that part",
-                      sides[1 - i]->axis, sides[i].known()->item()));
+        refuse(
+            format("the model's Python code fixes the dynamic axis '{}' at {}; write `x.size(0)` "
+                   "for `len(x)`, or script that part",
+                   sides[1 - i]->axis, sides[i].known()->item()));
       }
     }
     require(holds);

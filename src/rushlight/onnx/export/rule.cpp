@@ -8,7 +8,7 @@ namespace {
 
 void for_each_rule(FunctionRef<void(const Rule&)> visit) {
   for (const auto family : {pointwise_rules, shape_rules, index_rules, reduction_rules, layer_rules,
-                            image_rules, sequence_rules, composite_rules}) {
+                            image_rules, pooling_rules, sequence_rules, composite_rules}) {
     for (const Rule& rule : family()) visit(rule);
   }
 }

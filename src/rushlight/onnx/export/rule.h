@@ -85,7 +85,7 @@ struct Rule {
 };
 
 std::span<const Rule> composite_rules(), image_rules(), index_rules(), layer_rules(),
-    pointwise_rules(), reduction_rules(), sequence_rules(), shape_rules();
+    pointwise_rules(), pooling_rules(), reduction_rules(), sequence_rules(), shape_rules();
 
 /// Null if no rule serves the operator in this opset.
 const Rule* find_rule(const Operator& op, int64_t opset);

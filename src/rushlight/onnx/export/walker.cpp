@@ -20,9 +20,13 @@ bool guards_gradients(const Node& node) {
 }  // namespace
 
 Walker::Walker(const ir::Graph& graph, const ExportOptions& options)
-    : graph_(graph), options_(options), aliases_(graph), variables_(graph.var_count()) {
-  for (const NamedTensor& weight : options.weights)
-    weight_names_.try_emplace(&weight.value.impl(), &weight.name);
+    : weights(options.weights.size()),
+      graph_(graph),
+      options_(options),
+      aliases_(graph),
+      variables_(graph.var_count()) {
+  for (size_t i = 0; i < weights.size(); ++i)
+    weight_places_.try_emplace(&options.weights[i].value.impl(), i);
   ir::for_each_node(graph.top(), [&](const Node& node) {
     if (node.kind == Node::Unpack) unpacked_.insert(node.inputs[0]);
   });
@@ -144,10 +148,10 @@ Datum Walker::adopt(const Datum& value, const ir::Var* var) {
         tensor.covers_storage() && !tensor.is_cuda() && !tensor.storage().is_pinned();
     example = is_free || !var || aliases_.is_written(var) ? clone(tensor) : tensor;
     const Wire wire = constant(to(tensor.alias(), Device()));
-    if (const auto name = weight_names_.find(&tensor.impl()); name != weight_names_.end()) {
-      wire->name = *name->second;
+    if (const auto place = weight_places_.find(&tensor.impl()); place != weight_places_.end()) {
+      wire->name = options_.weights[place->second].name;
       wire->is_weight = wire->reads_data = true;
-      weights.push_back(wire);
+      weights[place->second] = wire;
     }
     return values.add_tensor(example, wire).tensor();
   });

@@ -19,7 +19,7 @@ class Walker {
   Datum run(const Datums& arguments);
 
   Values values;
-  /// Those of `options.weights` that the graph has read.
+  /// One for each of `options.weights`, which is left out unless the graph has read it.
   Wires weights;
 
  private:
@@ -53,7 +53,7 @@ class Walker {
   Datums variables_;
   std::unordered_map<const ir::Slot*, Datum> slots_;
   std::unordered_map<const TensorImpl*, std::array<Tensor, 2>> adopted_;  // Each, and its example.
-  std::unordered_map<const TensorImpl*, const std::string*> weight_names_;
+  std::unordered_map<const TensorImpl*, size_t> weight_places_;
   std::set<const ir::Var*> unpacked_;  // The lists whose length the program fixes.
 };
 

@@ -49,16 +49,18 @@ bool is_foldable(const Arg& argument) {
     case Arg::IntList:
       return std::ranges::all_of(*argument.ints, &Int::is_constant);
     default:
-      return argument.var == nullptr;
+      return argument.kind != Arg::Variable;
   }
 }
 
 /// With `is_folding`, tensors are constants, and are on the CPU.
 ir::Var* add_argument(ir::Builder& builder, const Arg& argument, bool is_folding) {
-  if (argument.var != nullptr) return argument.var;
   std::vector<ir::Var*> items;
   switch (argument.kind) {
+    case Arg::Variable:
+      return argument.var;
     case Arg::Tensor:
+      if (!argument.symbol) return builder.constant({});
       return is_folding ? builder.constant(argument.symbol->data) : tensor_var(argument.symbol);
     case Arg::Integer:
       return builder.constant(argument.integer);
@@ -74,6 +76,7 @@ ir::Var* add_argument(ir::Builder& builder, const Arg& argument, bool is_folding
       if (!is_folding && emitter().device != nullptr) return emitter().device;
       [[fallthrough]];
     case Arg::None:
+    case Arg::Named:
       return builder.constant({});
     case Arg::IntList:
       for (const Int item : *argument.ints)
@@ -90,8 +93,14 @@ ir::Var* add_argument(ir::Builder& builder, const Arg& argument, bool is_folding
 ir::Var* add_call(ir::Builder& builder, const char* op, std::span<const Arg> arguments,
                   bool is_folding) {
   std::vector<ir::Argument> vars;
-  for (const Arg& argument : arguments)
-    vars.emplace_back(add_argument(builder, argument, is_folding), argument.keyword);
+  const char* keyword = "";
+  for (const Arg& argument : arguments) {
+    if (argument.kind == Arg::Named) {
+      keyword = argument.text;
+    } else {
+      vars.emplace_back(add_argument(builder, argument, is_folding), std::exchange(keyword, ""));
+    }
+  }
   return builder.call(op, vars);
 }
 
@@ -150,6 +159,8 @@ Emitter::Emitter(ir::Graph& graph) : builder(graph), is_current_(current, this) 
 
 Emitter& emitter() { return *current; }
 
+Arg::Arg(Int value) : Arg(value.is_constant() ? Arg(value.value) : Arg(value.var)) {}
+
 Arg::Arg(const Scalar& value)
     : Arg(value.is_floating()            ? Arg(value.to<double>())
           : value.dtype() == DType::Bool ? Arg(value.to<bool>())
@@ -161,9 +172,9 @@ Arg Arg::device() {
   return argument;
 }
 
-Arg Arg::named(const char* name) const {
-  Arg argument = *this;
-  argument.keyword = name;
+Arg named(const char* keyword) {
+  Arg argument(keyword);
+  argument.kind = Arg::Named;
   return argument;
 }
 
@@ -263,7 +274,7 @@ Symbol rearrange(const char* op, Args arguments, const Form& form) {
 Symbol map(const char* op, Args arguments, std::optional<DType> dtype) {
   Form form{.sizes = Sizes()};
   for (const Arg& argument : arguments) {
-    if (argument.kind != Arg::Tensor) continue;
+    if (!argument.is_tensor()) continue;
     dtype = dtype.value_or(argument.symbol.dtype());
     broadcast(form, *argument.symbol);
   }
@@ -275,8 +286,8 @@ Symbol map(const char* op, Args arguments, std::optional<DType> dtype) {
   // Beside another tensor, a scalar on the CPU suits any device, and needs no slot.
   std::vector<Arg> operands = arguments;
   for (Arg& operand : operands) {
-    if (operand.kind == Arg::Tensor && operand.symbol.is_constant() && operand.symbol.rank() == 0)
-      operand.var = emitter().builder.constant(operand.symbol->data);
+    if (operand.is_tensor() && operand.symbol.is_constant() && operand.symbol.rank() == 0)
+      operand = emitter().builder.constant(operand.symbol->data);
   }
   return variable(add_call(emitter().builder, op, operands, false), form);
 }

@@ -25,10 +25,12 @@ class Emitter {
 
 Emitter& emitter();
 
-/// An argument of an operator or a builtin. It borrows its text or list.
+/// An argument of an operator or a builtin. It borrows its text or list. Rules make hundreds, so
+/// their code is as small as this is.
 struct Arg {
   enum Kind : uint8_t {
     None,
+    Variable,
     Tensor,
     Integer,
     Real,
@@ -37,13 +39,14 @@ struct Arg {
     Dtype,
     Device,
     IntList,
-    TensorList
+    TensorList,
+    Named
   };
 
-  Arg(std::nullptr_t) {}
-  Arg(Symbol tensor) : kind(tensor ? Tensor : None), symbol(tensor) {}
-  Arg(Int value) : kind(Integer), integer(value.value), var(value.var) {}
-  Arg(ir::Var* var) : kind(Integer), var(var) {}
+  Arg(std::nullptr_t) : kind(None) {}
+  Arg(Symbol tensor) : kind(Tensor), symbol(tensor) {}  // A null one is None.
+  Arg(Int value);
+  Arg(ir::Var* var) : kind(Variable), var(var) {}
   Arg(int value) : kind(Integer), integer(value) {}
   Arg(int64_t value) : kind(Integer), integer(value) {}
   Arg(double value) : kind(Real), real(value) {}
@@ -56,20 +59,21 @@ struct Arg {
   /// Where the program's inputs are.
   static Arg device();
 
-  Arg named(const char* name) const;
+  bool is_tensor() const { return kind == Tensor && symbol; }
 
-  Kind kind = None;
+  Kind kind;
   union {
     int64_t integer = 0;
     double real;
     Symbol symbol;
     const char* text;
+    ir::Var* var;
     const Ints* ints;
     const Symbols* tensors;
   };
-  ir::Var* var = nullptr;
-  const char* keyword = "";
 };
+/// Stands before an operator's argument, and gives it a keyword.
+Arg named(const char* keyword);
 using Args = std::initializer_list<Arg>;
 
 /// A variable for the argument, in the current block.

@@ -123,7 +123,7 @@ Symbol gelu(const Match& outer) {
       return map("gelu", {x});
     if (is_gate({"Add(Tanh(Mul(Add(Mul(Pow(x,three),cubic_factor),x),root_two_over_pi)),one)",
                  "Add(Tanh(Mul(Add(Mul(Mul(Mul(x,x),x),cubic_factor),x),root_two_over_pi)),one)"}))
-      return map("gelu", {x, Arg("tanh").named("approximate")});
+      return map("gelu", {x, named("approximate"), "tanh"});
   }
   return {};
 }
@@ -230,8 +230,8 @@ Symbol attention(const Match& outer) {
         (mask && (!mask->sizes || mask.rank() > rank)))
       return {};
     return call("scaled_dot_product_attention",
-                {queries, as_rows(keys), values, mask,
-                 (is_default ? Arg(nullptr) : Arg(scale)).named("scale")});
+                {queries, as_rows(keys), values, mask, named("scale"),
+                 is_default ? Arg(nullptr) : Arg(scale)});
   }
   return {};
 }

@@ -13,7 +13,7 @@ struct Formula {
 };
 
 /// ONNX's division truncates, and its remainders have two signs. All agree on natural numbers.
-bool divides_plainly(Int a, Int b) { return a.is_natural && b.is_natural && !b.is(0); }
+bool divides_plainly(Int a, Int b) { return a.is_natural() && b.is_natural() && !b.is(0); }
 
 constexpr Formula kFormulas[] = {
     {"Add", [](Int a, Int b) -> Result { return a + b; }},

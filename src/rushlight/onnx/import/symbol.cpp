@@ -10,7 +10,7 @@ Int compute(const char* name, Int a, Int b, bool is_natural) {
 }
 
 bool are_constant(Int a, Int b) { return a.is_constant() && b.is_constant(); }
-bool are_natural(Int a, Int b) { return a.is_natural && b.is_natural; }
+bool are_natural(Int a, Int b) { return a.is_natural() && b.is_natural(); }
 
 /// Two questions about one size count as the same variable.
 bool are_same(Int a, Int b) {
@@ -57,14 +57,14 @@ Int truncate_divide(Int a, int64_t divisor) {
 
 Int least(Int a, Int b) {
   if (are_constant(a, b)) return std::min(a.value, b.value);
-  if (a.is_natural && b.is_constant() && b.value <= 0) return b;
+  if (a.is_natural() && b.is_constant() && b.value <= 0) return b;
   return compute("seq.min", a, b, are_natural(a, b));
 }
 
 Int greatest(Int a, Int b) {
   if (are_constant(a, b)) return std::max(a.value, b.value);
-  if (a.is_natural && b.is_constant() && b.value <= 0) return a;
-  return compute("seq.max", a, b, a.is_natural || b.is_natural);
+  if (a.is_natural() && b.is_constant() && b.value <= 0) return a;
+  return compute("seq.max", a, b, a.is_natural() || b.is_natural());
 }
 
 Int product(const Ints& factors) {
@@ -77,7 +77,7 @@ Int is_negative(Int a) { return 0 - least(greatest(a, -1), 0); }
 
 Int is_equal(Int a, Int b) {
   if (are_same(a, b)) return 1;
-  if ((a.is_natural && b.is_constant() && b.value < 0) || are_constant(a, b)) return 0;
+  if ((a.is_natural() && b.is_constant() && b.value < 0) || are_constant(a, b)) return 0;
   const Int sign = least(greatest(a - b, -1), 1);
   return 1 - sign * sign;
 }
@@ -90,7 +90,7 @@ Form of_rank(DType dtype, int64_t rank) {
 Form shaped(DType dtype, const Ints& shape) {
   Form form = of_rank(dtype, std::ssize(shape));
   for (size_t d = 0; d < shape.size(); ++d)
-    if (shape[d].is_constant() && shape[d].is_natural) (*form.sizes)[d] = shape[d].value;
+    if (shape[d].is_constant() && shape[d].is_natural()) (*form.sizes)[d] = shape[d].value;
   return form;
 }
 

@@ -12,16 +12,18 @@
 namespace rushlight::onnx::importing {
 
 /// An int of the program: a constant, or a variable. Arithmetic on constants is done at once.
+/// It fits two registers, which keeps the rules' code small.
 struct Int {
-  Int(int64_t value = 0) : value(value), is_natural(value >= 0) {}
-  Int(ir::Var* var, bool is_natural) : var(var), is_natural(is_natural) {}
+  Int(int64_t value = 0) : value(value) {}
+  Int(ir::Var* var, bool is_natural) : var(var), value(is_natural ? 0 : -1) {}
 
   bool is_constant() const { return var == nullptr; }
   bool is(int64_t constant) const { return is_constant() && value == constant; }
+  /// Known not to be negative.
+  bool is_natural() const { return value >= 0; }
 
   ir::Var* var = nullptr;
-  int64_t value = 0;
-  bool is_natural;  // Known not to be negative.
+  int64_t value;  // Of a variable: 0, or -1 if it may be negative.
 };
 using Ints = std::vector<Int>;
 

@@ -101,13 +101,13 @@ Symbol where(Symbol condition, Symbol chosen, Arg otherwise) {
 Symbol full(const Ints& shape, const Scalar& value, DType dtype) {
   double count = 1;
   for (const Int size : shape) count *= static_cast<double>(std::max<int64_t>(size.value, 1));
-  const Args arguments{shape, value, Arg(dtype).named("dtype"), Arg::device().named("device")};
+  const Args arguments{shape, value, named("dtype"), dtype, named("device"), Arg::device()};
   const Form form = shaped(dtype, shape);
   return count <= kMostFolded ? fold("full", arguments, form) : call("full", arguments, form);
 }
 
 Symbol arange(Int start, Int end, Int step, DType dtype) {
-  const Args arguments{start, end, step, Arg(dtype).named("dtype"), Arg::device().named("device")};
+  const Args arguments{start, end, step, named("dtype"), dtype, named("device"), Arg::device()};
   const double span = static_cast<double>(end.value) - static_cast<double>(start.value);
   const Form form = of_rank(dtype, 1);
   return span >= -kMostFolded && span <= kMostFolded ? fold("arange", arguments, form)
@@ -145,7 +145,6 @@ Symbol unsqueeze(Symbol tensor, Int axis) {
 
 Symbol squeeze(Symbol tensor, const Ints& axes) {
   if (axes.empty()) return tensor;
-
   return rearrange("squeeze", {tensor, axes}, without_axes(tensor, axes));
 }
 

@@ -14,9 +14,6 @@ using ir::Node;
 using ir::Var;
 using Steps = std::vector<PointwiseStep>;
 
-/// More steps than this would push their buffers out of the cache.
-constexpr size_t kMostSteps = 24;
-
 bool contains(const std::vector<Var*>& vars, const Var* var) {
   return std::ranges::find(vars, var) != vars.end();
 }
@@ -36,7 +33,7 @@ class Fuser {
     };
     for (Node* node : std::exchange(block.nodes, {})) {
       if (std::optional<PointwiseStep> step = as_pointwise_step(*node)) {
-        if (run.size() == 4 * kMostSteps) flush();
+        if (run.size() == 4 * cpu::kMostChainSteps) flush();
         waiting.insert(step->result);
         run.push_back(std::move(*step));
         continue;
@@ -99,7 +96,7 @@ class Fuser {
 
   void add_chain(std::span<const PointwiseStep> steps, ir::Block& block) {
     while (!steps.empty()) {
-      size_t length = std::min(steps.size(), kMostSteps);
+      size_t length = std::min(steps.size(), cpu::kMostChainSteps);
       while (length > 1 && !border_of(steps.first(length))) --length;
       block.nodes.push_back(length > 1 ? make_group(steps.first(length)) : steps[0].result->node);
       steps = steps.subspan(length);

@@ -4,22 +4,16 @@
 
 #include "rushlight/base/thread_pool.h"
 #include "rushlight/core/grad_mode.h"
-#include "rushlight/core/profiler.h"
 #include "rushlight/cpu/instruction_set.h"
-#include "rushlight/ir/evaluate.h"
 #include "rushlight/ops/autocast.h"
-#include "rushlight/runtime/inference/fusion.h"
-#include "rushlight/runtime/inference/lowering.h"
-#include "rushlight/runtime/inference/memory.h"
+#include "rushlight/runtime/inference/planner.h"
 
 namespace rushlight::inference {
 namespace {
 
 using ir::Datum;
-using ir::Node;
 
 constexpr size_t kMaxPlans = 64;
-constexpr int64_t kMaxTrips = 256;
 
 size_t thread_number() {
   static constinit std::atomic<size_t> count = 0;
@@ -44,13 +38,13 @@ struct Signature {
   }
 
   bool add_tensor(const Tensor& tensor) {
-    if (tensor.dtype() != DType::Float32 || tensor.is_cuda() || tensor.numel() == 0 ||
-        tensor.impl().is_mkldnn || (grad_enabled && tensor.requires_grad()))
+    if (tensor.is_cuda() || tensor.numel() == 0 || tensor.impl().is_mkldnn ||
+        (grad_enabled && tensor.requires_grad()))
       return false;
     const Input& input = inputs.emplace_back(tensor);
     const ImageShape hidden = input.hidden();
-    for (const int64_t number :
-         {tensor.dim(), input.offset(), hidden.batch, hidden.channels, hidden.pixels})
+    for (const int64_t number : {static_cast<int64_t>(tensor.dtype()), tensor.dim(), input.offset(),
+                                 hidden.batch, hidden.channels, hidden.pixels})
       key.push_back(number);
     key.append(tensor.sizes().begin(), tensor.sizes().end());
     key.append(tensor.strides().begin(), tensor.strides().end());
@@ -64,7 +58,7 @@ struct Signature {
 
 class Engine final : public ir::Native {
  public:
-  explicit Engine(ir::Graph graph) : graph_(std::move(graph)) {}
+  explicit Engine(ir::Graph graph) : planner_(std::move(graph)) {}
 
   bool run(ir::Operands inputs, std::span<Datum> outputs) const override {
     if (autocast_state.is_on()) return false;
@@ -112,7 +106,7 @@ class Engine final : public ir::Native {
       }
     }
     auto entry = std::make_shared<const Entry>(
-        Entry{{key.begin(), key.end()}, make_plan(signature, inputs)});
+        Entry{{key.begin(), key.end()}, planner_.plan(inputs, signature.inputs)});
     std::shared_ptr<const Entry> stalest;
     const Locked locked(lock_);
     if (plans_.size() == kMaxPlans) {
@@ -122,71 +116,7 @@ class Engine final : public ir::Native {
     return *plans_.insert(plans_.begin(), std::move(entry));
   }
 
-  std::optional<Plan> make_plan(const Signature& signature, ir::Operands inputs) const try {
-    const ProfiledScope profiled("plan");
-    const NoGradGuard no_grad;
-    Recorder recorder(weights_);
-    std::vector<Datum> values(graph_.var_count());
-    int32_t count = 0;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      values[graph_.top().parameters[i]->id] = map_tensors(inputs[i], [&](const Tensor&) {
-        const int32_t index = count++;
-        return recorder.add_input(signature.inputs[index], index);
-      });
-    }
-    {
-      const Lowering lowering(recorder);
-      record(graph_.top(), values, recorder);
-    }
-    for (const ir::Var* result : graph_.top().results) recorder.add_result(values[result->id]);
-    fuse_steps(recorder.plan, weights_);
-    plan_memory(recorder.plan);
-    return std::move(recorder.plan);
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::OutOfMemory) throw;
-    return std::nullopt;
-  }
-
-  static void record(const ir::Block& block, std::vector<Datum>& values, Recorder& recorder) {
-    for (const Node* node : block.nodes) {
-      SmallVector<uint32_t, 12> places;
-      for (const ir::Var* input : node->inputs) places.push_back(input->id);
-      const ir::Operands inputs(values.data(), places);
-      SmallVector<Datum, 2> outputs(node->outputs.size());
-      if (node->kind == Node::If) {
-        const ir::Block& taken = *node->blocks[inputs[0].to_bool() ? 0 : 1];
-        record(taken, values, recorder);
-        for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = values[taken.results[i]->id];
-      } else if (node->kind == Node::Loop) {
-        record_loop(*node->blocks[0], inputs, outputs, values, recorder);
-      } else if (node->variant == Node::Variant::InPlace) {
-        evaluate({.kind = node->kind, .op = node->op}, inputs, outputs);
-        recorder.overwrite(inputs[0].tensor(), outputs[0].tensor());
-        outputs[0] = inputs[0];
-      } else {
-        evaluate(*node, inputs, outputs);
-      }
-      for (size_t i = 0; i < outputs.size(); ++i)
-        values[node->outputs[i]->id] = std::move(outputs[i]);
-    }
-  }
-
-  static void record_loop(const ir::Block& body, ir::Operands inputs, std::span<Datum> carried,
-                          std::vector<Datum>& values, Recorder& recorder) {
-    for (size_t i = 0; i < carried.size(); ++i) carried[i] = inputs[i + 2];
-    bool goes_on = inputs[1].to_bool();
-    for (int64_t trip = 0; goes_on && trip < inputs[0].to_int(); ++trip) {
-      require(trip < kMaxTrips, "short loops");
-      values[body.parameters[0]->id] = trip;
-      for (size_t i = 0; i < carried.size(); ++i) values[body.parameters[i + 1]->id] = carried[i];
-      record(body, values, recorder);
-      goes_on = values[body.results[0]->id].to_bool();
-      for (size_t i = 0; i < carried.size(); ++i) carried[i] = values[body.results[i + 1]->id];
-    }
-  }
-
-  const ir::Graph graph_;
-  mutable Weights weights_;
+  const Planner planner_;
   mutable SpinLock lock_;
   mutable std::vector<std::shared_ptr<const Entry>> plans_;  // The latest to be sought comes first.
   mutable std::array<Lane, 16> lanes_;

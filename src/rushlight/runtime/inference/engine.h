@@ -1,12 +1,14 @@
 // Note [The inference engine]
-// A group of nodes is *planned* once for each shape of its inputs. Its nodes run on placeholders,
-// tensors that have sizes and strides but no values, so all the operators' own checks, size rules
-// and views apply as in eager mode. The primitives that they come down to are intercepted, and
-// recorded as steps between regions of memory (lowering.h). Steps are then fused (fusion.h), and
-// the regions packed into one arena (memory.h). A run only calls the steps' kernels (plan.h).
+// A group of nodes is *planned* once for each shape of its inputs (planner.h). Its nodes run on
+// placeholders, tensors that have sizes and strides but no values, so all the operators' own
+// checks, size rules and views apply as in eager mode. The primitives that they come down to are
+// intercepted, and recorded as steps between regions of memory (lowering.h). Steps are then fused
+// (fusion.h), and the regions packed into one arena (memory.h). A run only calls the steps' kernels
+// (plan.h).
 //
-// Whatever cannot be planned, a mistake in the program included, leaves the group to the
-// interpreter, which gives the eager result or the eager error.
+// An operator that needs values becomes a step that calls it (interpreted.h). Whatever else cannot
+// be planned, a mistake in the program included, leaves the group to the interpreter, which gives
+// the eager result or the eager error.
 #pragma once
 
 #include "rushlight/ir/graph.h"

@@ -2,6 +2,7 @@
 
 #include "rushlight/cpu/conv/algorithm.h"
 #include "rushlight/cpu/conv/direct/geometry.h"
+#include "rushlight/runtime/inference/elementwise.h"
 #include "rushlight/runtime/inference/layers.h"
 #include "rushlight/runtime/inference/upsampling.h"
 
@@ -41,9 +42,9 @@ cpu::Extent targets_of(const cpu::ImageMap<float>& map) {
 
 /// Null unless the step is a forward convolution from channels-last images.
 std::shared_ptr<const Convolution> plain_convolution(const Step* step) {
-  const auto conv = step ? std::dynamic_pointer_cast<const Convolution>(step->layer) : nullptr;
+  const Convolution* conv = step ? step->as<Convolution>() : nullptr;
   return conv && !conv->transposed && step->sources[0].layout == ImageLayout::ChannelsLast
-             ? conv
+             ? std::shared_ptr<const Convolution>(step->layer, conv)
              : nullptr;
 }
 
@@ -67,16 +68,16 @@ class Fuser {
         continue;
       }
       writers_[step->target.region] = &*step;
-      step->for_each_read([&](const Place& place) { ++readers_[place.region]; });
+      count_reads(*step, 1);
     }
   }
 
   /// Each rule moves the work of an earlier step into a later one, whose operands all exist.
   void run() {
-    for (const auto rule :
-         {&Fuser::fuse_epilogue, &Fuser::fuse_resampling, &Fuser::fuse_padding,
-          &Fuser::fuse_upsampling, &Fuser::fuse_projection, &Fuser::fuse_expansion,
-          &Fuser::fuse_average, &Fuser::skip_zeros, &Fuser::fuse_transform}) {
+    for (const auto rule : {&Fuser::fuse_epilogue, &Fuser::fuse_resampling, &Fuser::fuse_padding,
+                            &Fuser::fuse_upsampling, &Fuser::fuse_projection,
+                            &Fuser::fuse_expansion, &Fuser::fuse_average, &Fuser::skip_zeros,
+                            &Fuser::fuse_transform, &Fuser::fuse_elementwise}) {
       for (Step& step : plan_.steps) {
         if (step.layer) (this->*rule)(step);
       }
@@ -253,11 +254,14 @@ class Fuser {
     step = {};
   }
 
-  /// For one row that comes from a ReLU, and a weight that is too large for the caches.
+  /// For one row that comes from a ReLU, and a weight that is too large for the caches. A zero must
+  /// spare several cache lines to repay looking for it.
   void skip_zeros(Step& step) {
-    constexpr int64_t kLeastWeights = 1 << 20;
+    constexpr int64_t kLeastWeights = 1 << 20, kLeastOutputs = 128;
     const Linear* linear = step.as<Linear>();
-    if (!linear || linear->rows > 1 || linear->weight->tensor.numel() < kLeastWeights) return;
+    if (!linear || linear->rows > 1 || linear->weight->tensor.numel() < kLeastWeights ||
+        linear->weight->tensor.size(0) < kLeastOutputs)
+      return;
     const auto moves_values = [](const Step& other) {
       const auto* resampling = other.as<Resampling>();
       return other.as<MaxPooling>() || other.as<StridedCopy>() ||
@@ -276,13 +280,35 @@ class Fuser {
     Step* writer = sole_writer(source);
     if (!writer || !writer->as<Copy>() || writer->residual) return;
     Source earlier = writer->sources[0];
+    const bool has_samples = earlier.sample_stride != 0 || earlier.layout == ImageLayout::Planar;
     if (earlier.shape.channels != source.shape.channels ||
-        (earlier.sample_stride != 0 && earlier.shape.batch != source.shape.batch))
+        (has_samples && earlier.shape.batch != source.shape.batch))
       return;
     earlier.shape = source.shape;
     earlier.activation = writer->activation;
     source = earlier;
     *writer = {};
+  }
+
+  /// Makes one pass of pointwise operators that feed only each other.
+  void fuse_elementwise(Step& step) {
+    for (size_t i = 0; step.as<Elementwise>() && i < step.sources.size();) {
+      const int32_t region = step.sources[i].place.region;
+      Step* writer = readers_[region] == 1 ? writers_[region] : nullptr;
+      std::optional<Step> merged = writer && writer->as<Elementwise>()
+                                       ? Elementwise::merged(*writer, step, i)
+                                       : std::nullopt;
+      i = merged ? 0 : i + 1;
+      if (!merged) continue;
+      count_reads(*writer, -1);
+      count_reads(step, -1);
+      *writer = {};
+      count_reads(step = *std::move(merged), 1);
+    }
+  }
+
+  void count_reads(Step& step, int32_t change) {
+    step.for_each_read([&](const Place& place) { readers_[place.region] += change; });
   }
 
   Plan& plan_;

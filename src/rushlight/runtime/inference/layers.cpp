@@ -1,19 +1,19 @@
 #include "rushlight/runtime/inference/layers.h"
 
 #include "rushlight/base/scratch.h"
-#include "rushlight/core/grad_mode.h"
 #include "rushlight/cpu/conv/algorithm.h"
 #include "rushlight/cpu/copy.h"
 #include "rushlight/cpu/gemm/sparse_row.h"
 #include "rushlight/cpu/resample/resample.h"
-#include "rushlight/ops/pointwise/evaluate.h"
 
 namespace rushlight::inference {
 namespace {
 
-Tensor wrap(const float* data, const Tensor& geometry) {
-  return Tensor::wrap(const_cast<float*>(data), geometry.sizes(), geometry.strides(),
-                      DType::Float32, nullptr);
+void copy_rows(const cpu::ImageInput<float>& source, const Target& target, cpu::BatchShape shape) {
+  // Each sample has a cost of its own, which matters where they are single rows.
+  if (source.layout == ImageLayout::ChannelsLast && source.transform.sample_stride == 0)
+    shape.pixels *= std::exchange(shape.batch, 1);
+  cpu::copy_images(source, target, shape);
 }
 
 std::string describe(std::string_view what, const cpu::BatchShape& shape) {
@@ -36,7 +36,7 @@ std::string describe_kernel(const cpu::ConvShape& shape) {
 }  // namespace
 
 void Copy::run(Sources sources, const Target& target) const {
-  cpu::copy_images(sources[0], target, shape);
+  copy_rows(sources[0], target, shape);
 }
 
 std::string Copy::name() const { return describe("pass", shape); }
@@ -44,28 +44,16 @@ std::string Copy::name() const { return describe("pass", shape); }
 void Concatenation::run(Sources sources, const Target& target) const {
   Target part = target;
   for (size_t i = 0; i < sources.size(); part.data += parts_[i++].channels) {
-    if (sources[i].data != part.data) cpu::copy_images(sources[i], part, parts_[i]);
+    if (sources[i].data != part.data) copy_rows(sources[i], part, parts_[i]);
   }
 }
 
 void StridedCopy::run(Sources sources, const Target& target) const {
+  if (table_) return table_->run(target.data, sources[0].data);
   cpu::copy(wrap(target.data, target_), wrap(sources[0].data, source_));
 }
 
 std::string StridedCopy::name() const { return format("reorder {}", target_.sizes()); }
-
-void Elementwise::run(Sources sources, const Target& target) const {
-  SmallVector<Value, 4> arguments(arguments_.begin(), arguments_.end());
-  size_t next = 0;
-  for (Value& argument : arguments) {
-    for (Tensor& tensor : argument.tensors()) {
-      if (!tensor.impl().storage) tensor = wrap(sources[next++].data, tensor);
-    }
-  }
-  evaluate_pointwise_into(*op_.pointwise, arguments, {}, wrap(target.data, target_), Resize::Never);
-}
-
-std::string Elementwise::name() const { return format("{} {}", op_.name, target_.sizes()); }
 
 void Convolution::run(Sources sources, const Target& target) const {
   const auto pass = transposed ? cpu::conv_input_gradient<float> : cpu::conv_forward<float>;

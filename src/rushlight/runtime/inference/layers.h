@@ -4,7 +4,7 @@
 #include "rushlight/cpu/channel_norm.h"
 #include "rushlight/cpu/conv/separable_block.h"
 #include "rushlight/cpu/resample/max_pool.h"
-#include "rushlight/ops/operator.h"
+#include "rushlight/cpu/table_copy.h"
 #include "rushlight/runtime/inference/plan.h"
 #include "rushlight/runtime/inference/weights.h"
 
@@ -32,31 +32,17 @@ class Concatenation final : public Layer {
   std::vector<cpu::BatchShape> parts_;
 };
 
-/// Between any strides. The tensors give only their geometry.
+/// From any strides to dense ones. The tensors give only their geometry.
 class StridedCopy final : public Layer {
  public:
   StridedCopy(const Tensor& source, const Tensor& target)
-      : source_(source.without_data()), target_(target.without_data()) {}
+      : source_(source), target_(target), table_(cpu::TableCopy::if_faster(target, source)) {}
   void run(Sources sources, const Target& target) const override;
   std::string name() const override;
 
  private:
   Tensor source_, target_;
-};
-
-/// Any pointwise operator, between any strides.
-class Elementwise final : public Layer {
- public:
-  /// The sources stand, in order, for those tensors among the arguments that have no storage.
-  Elementwise(const Operator& op, std::vector<Value> arguments, const Tensor& target)
-      : op_(op), arguments_(std::move(arguments)), target_(target.without_data()) {}
-  void run(Sources sources, const Target& target) const override;
-  std::string name() const override;
-
- private:
-  const Operator& op_;
-  std::vector<Value> arguments_;
-  Tensor target_;
+  std::optional<cpu::TableCopy> table_;
 };
 
 class Convolution final : public Layer {

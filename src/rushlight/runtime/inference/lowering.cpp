@@ -88,7 +88,9 @@ Value channel_norm(Recorder& recorder, Arguments arguments) {
                             vector(arguments[2], shape.channels), arguments[6].to<float>()};
   const int64_t count = shape.samples * shape.channels;
   const bool is_given = !arguments[3].is_none();
-  Source source = recorder.rows(recorder.locate(input), image_order(input.dim()), 1, !is_given);
+  Source source = is_given
+                      ? recorder.images(input)
+                      : recorder.rows(recorder.locate(input), image_order(input.dim()), 1, true);
   const Place vectors = recorder
                             .locate(is_given ? fixed_affine(recorder, arguments, shape, parameters)
                                              : recorder.allocate({3 * count}, {1}))
@@ -219,11 +221,16 @@ std::optional<Value> Lowering::call(const Operator& op, Arguments arguments) {
   const Rule* rule = std::ranges::find(kRules, op.name, &Rule::primitive);
   // Any other kernel either comes to `resample`, or throws when it asks for values.
   if (rule == std::end(kRules)) return {};
+  for (const Value& argument : arguments) {
+    for (const Tensor& tensor : argument.tensors())
+      require(!tensor.defined() || tensor.dtype() == DType::Float32, "float32 tensors");
+  }
   return rule->lower(recorder_, arguments);
 }
 
 Tensor Lowering::resample(const Tensor& input, const cpu::ImageMap<float>& map, IntArray sizes,
                           ImageLayout visible, float fill) {
+  require(input.dtype() == DType::Float32, "float32 tensors");
   const Source source = recorder_.images(input);
   Tensor result = recorder_.allocate_images(sizes, visible);
   const std::string_view name = running_operator;

@@ -37,6 +37,7 @@ class Nesting {
     std::erase_if(plan_.steps, [](const Step& step) { return !step.layer; });
     for (Step& step : plan_.steps) {
       step.target = resolved(step.target);
+      if (step.averages) step.averages = resolved(step.averages);
       step.for_each_read([&](Place& place) { place = resolved(place); });
     }
   }
@@ -47,15 +48,16 @@ class Nesting {
   Place resolved(const Place& place) const {
     const Place& host = hosts_[place.region];
     if (!host) return place;
+    if (host.pixel_stride == 0)
+      return {host.region, host.offset + place.offset, place.pixel_stride};
     const int64_t width = widths_[place.region];
     return {host.region,
             host.offset + place.offset / width * host.pixel_stride + place.offset % width,
             host.pixel_stride};
   }
 
-  bool can_move(int32_t region, int64_t channels) const {
-    return plan_.regions[region].home == Region::Arena && !hosts_[region] &&
-           widths_[region] == channels;
+  bool is_free(int32_t region) const {
+    return plan_.regions[region].home == Region::Arena && !hosts_[region];
   }
 
   /// Whether the step's sources follow each other from `start`.
@@ -64,7 +66,7 @@ class Nesting {
       const Place place = resolved(source.place);
       const int64_t offset = std::exchange(start.offset, start.offset + source.shape.channels);
       return place.region == start.region && place.offset == offset &&
-             place.pixel_stride == start.pixel_stride;
+             (place.pixel_stride == start.pixel_stride || is_one_row(source));
     });
   }
 
@@ -72,22 +74,30 @@ class Nesting {
   bool place_parts(const Step& step) {
     const Place first = resolved(step.sources[0].place);
     const int64_t width = step.target.pixel_stride;
-    if (hosts_[step.sources[0].place.region] && can_move(step.target.region, width) &&
-        lie_at(step, first) && first.offset % first.pixel_stride + width <= first.pixel_stride)
+    if (hosts_[step.sources[0].place.region].pixel_stride > 0 && is_free(step.target.region) &&
+        widths_[step.target.region] == width && lie_at(step, first) &&
+        first.offset % first.pixel_stride + width <= first.pixel_stride)
       hosts_[step.target.region] = first;
     Place next = resolved(step.target);
     for (const Source& source : step.sources) {
       const int32_t region = source.place.region;
-      if (can_move(region, source.shape.channels) && source.numel() == plan_.regions[region].size)
-        hosts_[region] = next;
+      if (is_free(region) && source.numel() == plan_.regions[region].size) {
+        if (widths_[region] == source.shape.channels) {
+          hosts_[region] = next;
+        } else if (is_one_row(source)) {
+          hosts_[region] = {next.region, next.offset};
+        }
+      }
       next.offset += source.shape.channels;
     }
     return lie_at(step, resolved(step.target));
   }
 
+  static bool is_one_row(const Source& source) { return source.numel() == source.shape.channels; }
+
   Plan& plan_;
   std::vector<int64_t> widths_;  // The pixel stride of all uses of a region, or 0 if it must stay.
-  std::vector<Place> hosts_;     // Where a region has moved to.
+  std::vector<Place> hosts_;     // Where a region has moved to; with no stride, in one piece.
 };
 
 /// A stretch of the arena, which regions take in turn.

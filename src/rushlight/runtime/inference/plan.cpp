@@ -76,8 +76,10 @@ class Frame {
     // No step has the others as a target.
     if (region.home == Region::Constant) return const_cast<float*>(region.constant.data<float>());
     const Input& input = inputs_[region.position];
-    return const_cast<float*>(
-        readers_.emplace_back(input.form ? input.form->evaluate() : input.tensor).data<float>());
+    Tensor values = input.form ? input.form->evaluate() : input.tensor;
+    if (values.dtype() != DType::Float32)
+      values = to(values.alias({region.size}, {1}, values.offset()), DType::Float32);
+    return const_cast<float*>(readers_.emplace_back(values).data<float>());
   }
 
   float* at(const Place& place) const {
@@ -94,6 +96,11 @@ class Frame {
 
 }  // namespace
 
+Tensor wrap(const float* data, const Tensor& geometry) {
+  return Tensor::wrap(const_cast<float*>(data), geometry.sizes(), geometry.strides(),
+                      DType::Float32, nullptr);
+}
+
 void Step::for_each_read(FunctionRef<void(Place&)> visit) {
   for (Source& source : sources) {
     visit(source.place);
@@ -105,7 +112,7 @@ void Step::for_each_read(FunctionRef<void(Place&)> visit) {
 }
 
 Input::Input(Tensor given) : tensor(std::move(given)) {
-  if (tensor.is_pending())
+  if (tensor.is_pending() && tensor.dtype() == DType::Float32)
     form =
         Ref<const ImageForm>::share(dynamic_cast<const ImageForm*>(tensor.storage().form().get()));
 }
@@ -115,9 +122,12 @@ ImageShape Input::hidden() const {
 }
 
 const Placeholder* Placeholder::of(const Tensor& tensor) {
-  // The storage keeps it alive, as it is never settled.
-  return tensor.defined() && tensor.is_pending()
-             ? dynamic_cast<const Placeholder*>(tensor.storage().form().get())
+  if (!tensor.defined() || !tensor.is_pending()) return nullptr;
+  // The storage keeps a placeholder alive, as that is never settled.
+  const Ref<const Form> form = tensor.storage().form();
+  const Form* contents = form.get();
+  return contents && &typeid(*contents) == &typeid(Placeholder)
+             ? static_cast<const Placeholder*>(contents)
              : nullptr;
 }
 

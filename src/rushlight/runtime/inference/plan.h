@@ -1,6 +1,8 @@
 // What a group does for one shape of its inputs. See Note [The inference engine] in engine.h.
 #pragma once
 
+#include <typeinfo>
+
 #include "rushlight/core/access.h"
 #include "rushlight/cpu/relayout.h"
 #include "rushlight/ir/datum.h"
@@ -8,7 +10,10 @@
 
 namespace rushlight::inference {
 
-/// Some floats that one step writes, or that come from outside.
+class Layer;
+
+/// Some floats that one step writes, or that come from outside. An input of another dtype is
+/// converted.
 struct Region {
   enum Home : uint8_t { Arena, Input, Output, Constant };
 
@@ -16,6 +21,10 @@ struct Region {
   Home home = Arena;
   int64_t position = 0;  // The offset in the arena, or the number of the input.
   Reader constant{Tensor()};
+
+  // As far as the steps have been recorded.
+  const Layer* writer = nullptr;
+  bool is_read = false;
 };
 
 /// Where an operand starts.
@@ -58,7 +67,16 @@ class Layer {
 
   virtual bool takes_transform() const { return false; }
   virtual bool takes_epilogue() const { return false; }
+
+  /// Null unless the layer is of this final class. It is several times faster than a dynamic_cast.
+  template <class Kind>
+  const Kind* as() const {
+    return &typeid(*this) == &typeid(Kind) ? static_cast<const Kind*>(this) : nullptr;
+  }
 };
+
+/// A tensor over a layer's operand, with the sizes and strides of `geometry`.
+Tensor wrap(const float* data, const Tensor& geometry);
 
 /// Fills a region. Until memory is planned, it is the only step that writes there.
 struct Step {
@@ -69,10 +87,9 @@ struct Step {
   cpu::Activation activation = {};
   Place averages = {};  // A second region that a block may fill, with the mean of each plane.
 
-  /// Null unless the layer is of this class.
   template <class Kind>
   const Kind* as() const {
-    return dynamic_cast<const Kind*>(layer.get());
+    return layer ? layer->as<Kind>() : nullptr;
   }
   void for_each_read(FunctionRef<void(Place&)> visit);
 };

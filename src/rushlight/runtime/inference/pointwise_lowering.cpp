@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "rushlight/ops/create/copy.ops.h"
 #include "rushlight/ops/create/factories.ops.h"
 #include "rushlight/ops/pointwise/evaluate.h"
 #include "rushlight/runtime/inference/layers.h"
@@ -21,12 +22,6 @@ std::optional<double> number_in(const Value& argument) {
 }
 
 bool is_close(double a, double b) { return std::abs(a - b) <= 1e-6; }
-
-bool is_same(const View& a, const View& b) {
-  return a.region == b.region && a.geometry.offset() == b.geometry.offset() &&
-         a.geometry.sizes() == b.geometry.sizes() &&
-         same_strides(a.geometry.sizes(), a.geometry.strides(), b.geometry.strides());
-}
 
 /// What the operator applies to its first argument, if kernels have that as an activation.
 std::optional<Activation> activation_of(std::string_view name, Arguments arguments) {
@@ -61,10 +56,9 @@ std::optional<Activation> PointwiseLowering::Formula::activation() const {
 }
 
 PointwiseLowering::Formula PointwiseLowering::formula_of(const View& view) const {
-  for (const auto& [known, formula] : formulas_) {
-    if (is_same(known, view)) return formula;
-  }
-  return {view};
+  const auto found = std::ranges::lower_bound(formulas_, view.region, {},
+                                              [](const auto& entry) { return entry.first.region; });
+  return found != formulas_.end() && is_same(found->first, view) ? found->second : Formula{view};
 }
 
 std::optional<PointwiseLowering::Formula> PointwiseLowering::formula_of(const Operator& op,
@@ -144,13 +138,37 @@ bool PointwiseLowering::add_channel_scale(const View& source, const View& factor
   const int64_t channels = sizes[order[0]], sample_stride = stride(order.back());
   const int64_t count = channels * (sample_stride > 0 ? sizes[order.back()] : 1);
   if (stride(order[0]) != 1 || (sample_stride != 0 && sample_stride != channels) ||
-      factors.geometry.numel() != count || !add_activation(source, {}, target))
+      factors.geometry.numel() != count || count == target.geometry.numel() ||
+      !add_activation(source, {}, target))
     return false;
   const Place nothing = recorder_.locate(zeros({count}, DType::Float32)).place();
   Source& scaled = recorder_.plan.steps.back().sources[0];
   scaled.affine = {nothing, factors.place(), nothing};
   scaled.sample_stride = sample_stride;
   return true;
+}
+
+bool PointwiseLowering::add_absorbable(std::string_view name, Arguments arguments,
+                                       std::span<const Elementwise::Operand> operands,
+                                       const View& target) {
+  // Within a run of pointwise operators it is better to join their pass, unless a layer is at hand.
+  bool follows_pointwise = false, follows_layer = false;
+  for (const Elementwise::Operand& operand : operands) {
+    const View* view = std::get_if<View>(&operand);
+    const Region* region = view ? &recorder_.plan.regions[view->region] : nullptr;
+    if (!region || !region->writer || region->size != target.geometry.numel()) continue;
+    follows_pointwise |= region->writer->as<Elementwise>() != nullptr;
+    follows_layer |= region->writer->takes_epilogue() && !region->is_read;
+  }
+  const View* a = std::get_if<View>(operands.data());
+  if (!a || (follows_pointwise && !follows_layer)) return false;
+  if (const auto activation = activation_of(name, arguments))
+    return add_activation(*a, *activation, target);
+  const View* b = operands.size() > 1 ? std::get_if<View>(&operands[1]) : nullptr;
+  if (b && name == "add" && number_in(arguments[2]) == 1)
+    return add_sum(*a, *b, target) || add_sum(*b, *a, target);
+  return b && name == "mul" &&
+         (add_channel_scale(*a, *b, target) || add_channel_scale(*b, *a, target));
 }
 
 Tensor PointwiseLowering::lower(const Operator& op, Arguments arguments) {
@@ -182,31 +200,18 @@ Tensor PointwiseLowering::lower(const Operator& op, Arguments arguments) {
       return result;
     formulas_.emplace_back(target, *formula);
   }
-  const std::string_view name = op.name;
-  const auto view = [&](size_t i) { return recorder_.locate(*tensors[i]); };
-  if (const auto activation = activation_of(name, arguments);
-      activation && add_activation(view(0), *activation, target))
-    return result;
-  if (tensors.size() == 2 && tensors[0]->dtype() == tensors[1]->dtype()) {
-    const View a = view(0), b = view(1);
-    if (name == "add" && number_in(arguments[2]) == 1 &&
-        (add_sum(a, b, target) || add_sum(b, a, target)))
-      return result;
-    if (name == "mul" && (add_channel_scale(a, b, target) || add_channel_scale(b, a, target)))
-      return result;
-  }
-
-  Step step{.target = target.place()};
-  std::vector<Value> operands(arguments.begin(), arguments.end());
-  for (Value& operand : operands) {
-    if (const auto* tensor = operand.get_if<Tensor>(); tensor && Placeholder::of(*tensor)) {
-      const View source = recorder_.locate(*tensor);
-      step.sources.push_back({source.place()});
-      operand = source.geometry.without_data();
+  SmallVector<Elementwise::Operand, 4> operands;
+  for (const Value& argument : arguments) {
+    if (const std::optional<double> number = number_in(argument)) {
+      operands.push_back(static_cast<float>(*number));
+    } else {
+      const auto& tensor = argument.to<Tensor>();
+      operands.push_back(
+          recorder_.locate(Placeholder::of(tensor) ? tensor : to(tensor, DType::Float32)));
     }
   }
-  step.layer = std::make_shared<Elementwise>(op, std::move(operands), target.geometry);
-  recorder_.add_step(std::move(step));
+  if (!add_absorbable(op.name, arguments, operands, target))
+    recorder_.add_step(Elementwise::step(op, operands, target));
   return result;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "rushlight/ops/operator.h"
-#include "rushlight/runtime/inference/recorder.h"
+#include "rushlight/runtime/inference/elementwise.h"
 
 namespace rushlight::inference {
 
@@ -37,12 +36,14 @@ class PointwiseLowering {
   std::optional<Formula> formula_of(const Operator& op, Arguments arguments);
 
   // Each returns false, and adds no step, for operands that do not suit it.
+  bool add_absorbable(std::string_view name, Arguments arguments,
+                      std::span<const Elementwise::Operand> operands, const View& target);
   bool add_activation(const View& source, cpu::Activation activation, const View& target);
   bool add_sum(const View& a, const View& b, const View& target);
   bool add_channel_scale(const View& source, const View& factors, const View& target);
 
   Recorder& recorder_;
-  std::vector<std::pair<View, Formula>> formulas_;
+  std::vector<std::pair<View, Formula>> formulas_;  // In the order of their regions.
 };
 
 }  // namespace rushlight::inference

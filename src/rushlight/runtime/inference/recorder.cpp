@@ -7,15 +7,22 @@ namespace rushlight::inference {
 namespace {
 
 Tensor over(Ref<Placeholder> contents, int64_t floats, IntArray sizes, IntArray strides,
-            int64_t offset) {
-  auto storage = Ref<Storage>::make(floats * sizeof(float), Ref<const Form>(std::move(contents)));
-  return Tensor(Ref<TensorImpl>::make(std::move(storage), DType::Float32, sizes, strides, offset));
+            int64_t offset, DType dtype = DType::Float32) {
+  auto storage =
+      Ref<Storage>::make(floats * element_size(dtype), Ref<const Form>(std::move(contents)));
+  return Tensor(Ref<TensorImpl>::make(std::move(storage), dtype, sizes, strides, offset));
 }
 
 }  // namespace
 
 void require(bool holds, const char* what) {
   RL_CHECK_AS(NotImplemented, holds, "cannot be planned, as the engine needs {}", what);
+}
+
+bool is_same(const View& a, const View& b) {
+  return a.region == b.region && a.geometry.offset() == b.geometry.offset() &&
+         a.geometry.sizes() == b.geometry.sizes() &&
+         same_strides(a.geometry.sizes(), a.geometry.strides(), b.geometry.strides());
 }
 
 Shape image_order(int64_t rank) {
@@ -69,7 +76,8 @@ Tensor Recorder::add_input(const Input& input, int32_t index) {
   auto contents =
       Ref<Placeholder>::make(add_region({floats, Region::Input, index}), input.hidden());
   contents->input = index;
-  return over(std::move(contents), floats, tensor.sizes(), tensor.strides(), input.offset());
+  return over(std::move(contents), floats, tensor.sizes(), tensor.strides(), input.offset(),
+              tensor.dtype());
 }
 
 void Recorder::add_result(const ir::Datum& result) {
@@ -78,6 +86,12 @@ void Recorder::add_result(const ir::Datum& result) {
     if (contents && contents->input < 0) plan.regions[contents->region].home = Region::Output;
     return tensor;
   }));
+}
+
+void Recorder::add_step(Step step) {
+  step.for_each_read([&](const Place& place) { plan.regions[place.region].is_read = true; });
+  plan.regions[step.target.region].writer = step.layer.get();
+  plan.steps.push_back(std::move(step));
 }
 
 Tensor Recorder::allocate(IntArray sizes, IntArray strides, ImageShape hidden) {
@@ -107,14 +121,18 @@ Tensor Recorder::allocate_like(const Tensor& model, IntArray strides) {
   const int64_t pitch = contents->hidden.has_layout() ? contents->hidden.channels : 2;
   int64_t end = 1;
   while (end < model.dim() && (sizes[end] == 1 || view.geometry.stride(end) < pitch)) ++end;
-  return allocate(sizes, strides,
-                  {sizes[0], product(sizes.subspan(1, end - 1)), product(sizes.subspan(end))});
+  const ImageShape hidden{sizes[0], product(sizes.subspan(1, end - 1)),
+                          product(sizes.subspan(end))};
+  // The few channels that a pixel shuffle leaves are more often a result than a layer's input.
+  const bool is_scattered = std::ranges::any_of(view.geometry.strides().subspan(end),
+                                                [&](int64_t stride) { return stride < pitch; });
+  return allocate(sizes, strides, is_scattered && hidden.channels < 8 ? ImageShape() : hidden);
 }
 
 View Recorder::locate(const Tensor& tensor) {
-  require(tensor.dtype() == DType::Float32 && !tensor.is_cuda() && tensor.numel() > 0,
-          "float32 tensors that have elements");
   const Placeholder* contents = Placeholder::of(tensor);
+  require((contents || tensor.dtype() == DType::Float32) && !tensor.is_cuda() && tensor.numel() > 0,
+          "float32 tensors that have elements");
   if (!contents) {
     return {add_region({checked_span(tensor.sizes(), tensor.strides()), Region::Constant, 0,
                         Reader(tensor)}),

@@ -17,6 +17,8 @@ struct View {
   Place place(int64_t pixel_stride = 0) const { return {region, geometry.offset(), pixel_stride}; }
 };
 
+bool is_same(const View& a, const View& b);
+
 /// Orders of dimensions, innermost first: that of channels-last images, that of a contiguous
 /// tensor, and that in which a dense view lies.
 Shape image_order(int64_t rank);
@@ -33,7 +35,7 @@ class Recorder {
 
   Tensor add_input(const Input& input, int32_t index);
   void add_result(const ir::Datum& result);
-  void add_step(Step step) { plan.steps.push_back(std::move(step)); }
+  void add_step(Step step);
 
   /// A placeholder with dense strides, in a new region. If `hidden` has a layout, the strides are
   /// contiguous and the bytes channels-last.
@@ -43,7 +45,7 @@ class Recorder {
   /// For the elements of `model` or values computed from them, in an order that is quick to write.
   Tensor allocate_like(const Tensor& model, IntArray strides);
 
-  /// Takes a placeholder or a constant.
+  /// Takes a placeholder or a float32 constant.
   View locate(const Tensor& tensor);
 
   /// As `as_rows`, but copies what is not in that order, or not `dense` if that is asked for.

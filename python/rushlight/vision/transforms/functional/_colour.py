@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from PIL import ImageEnhance, ImageOps
+from PIL import Image, ImageChops, ImageEnhance, ImageOps
 
 import rushlight
 from rushlight import Tensor
@@ -15,18 +15,22 @@ from rushlight.vision.transforms.functional._images import (
     convert_image_dtype,
     get_image_num_channels,
     like,
+    or_joint,
     pil_to_tensor,
     size_pair,
+    through_tensor,
     to_pil_image,
     white,
 )
 
 __all__ = [
     "adjust_brightness", "adjust_contrast", "adjust_gamma", "adjust_hue", "adjust_saturation",
-    "gaussian_blur", "invert", "normalize", "rgb_to_grayscale", "solarize", "to_grayscale",
+    "adjust_sharpness", "autocontrast", "equalize", "gaussian_blur", "invert", "normalize",
+    "posterize", "rgb_to_grayscale", "solarize", "to_grayscale",
 ]  # fmt: skip
 
 
+@or_joint
 def normalize(
     tensor: Tensor, mean: Sequence[float], std: Sequence[float], inplace: bool = False
 ) -> Tensor:
@@ -42,6 +46,7 @@ def normalize(
     return (tensor if inplace else tensor.clone()).sub_(shift).div_(scale)
 
 
+@or_joint
 def rgb_to_grayscale(img: ImageT, num_output_channels: int = 1) -> ImageT:
     """The luminance, in one channel or repeated in three."""
     if num_output_channels not in (1, 3):
@@ -58,6 +63,7 @@ def rgb_to_grayscale(img: ImageT, num_output_channels: int = 1) -> ImageT:
 to_grayscale = rgb_to_grayscale
 
 
+@or_joint
 def adjust_brightness(img: ImageT, brightness_factor: float) -> ImageT:
     """A factor of 0 gives black, and 1 the image itself."""
     if isinstance(img, Tensor):
@@ -65,6 +71,7 @@ def adjust_brightness(img: ImageT, brightness_factor: float) -> ImageT:
     return ImageEnhance.Brightness(img).enhance(brightness_factor)
 
 
+@or_joint
 def adjust_contrast(img: ImageT, contrast_factor: float) -> ImageT:
     """A factor of 0 gives plain grey, and 1 the image itself."""
     if isinstance(img, Tensor):
@@ -73,6 +80,7 @@ def adjust_contrast(img: ImageT, contrast_factor: float) -> ImageT:
     return ImageEnhance.Contrast(img).enhance(contrast_factor)
 
 
+@or_joint
 def adjust_saturation(img: ImageT, saturation_factor: float) -> ImageT:
     """A factor of 0 removes the colour, and 1 gives the image itself."""
     if isinstance(img, Tensor):
@@ -80,6 +88,7 @@ def adjust_saturation(img: ImageT, saturation_factor: float) -> ImageT:
     return ImageEnhance.Color(img).enhance(saturation_factor)
 
 
+@or_joint
 def adjust_hue(img: ImageT, hue_factor: float) -> ImageT:
     """Turns the colour wheel by a fraction between -0.5 and 0.5."""
     if not -0.5 <= hue_factor <= 0.5:
@@ -91,27 +100,29 @@ def adjust_hue(img: ImageT, hue_factor: float) -> ImageT:
         return convert_image_dtype(_turn_hue(colours, 6 * hue_factor), img.dtype)
     if get_image_num_channels(img) == 1 and img.mode != "P":
         return img
-    turned: list[int] = [(hue + int(hue_factor * 255)) % 256 for hue in range(256)]
-    return img.convert("HSV").point([*turned, *range(256), *range(256)]).convert(img.mode)
+    hue, *others = img.convert("HSV").split()
+    turned = ImageChops.add_modulo(hue, Image.new("L", img.size, int(hue_factor * 255) % 256))
+    return Image.merge("HSV", [turned, *others]).convert(img.mode)
 
 
+@or_joint
 def adjust_gamma(img: ImageT, gamma: float, gain: float = 1) -> ImageT:
     """gain * value ** gamma, for values in [0, 1]."""
     if gamma < 0:
         raise ValueError(f"adjust_gamma: 'gamma' cannot be {gamma}")
     if not isinstance(img, Tensor):
-        return to_pil_image(adjust_gamma(pil_to_tensor(img.convert("RGB")), gamma, gain)).convert(
-            img.mode
-        )
+        return through_tensor(adjust_gamma, img.convert("RGB"), gamma, gain).convert(img.mode)
     values = img if img.is_floating_point() else convert_image_dtype(img)
     return convert_image_dtype((gain * values**gamma).clamp(0, 1), img.dtype)
 
 
+@or_joint
 def invert(img: ImageT) -> ImageT:
     """The negative."""
     return white(img.dtype) - img if isinstance(img, Tensor) else ImageOps.invert(img)
 
 
+@or_joint
 def solarize(img: ImageT, threshold: float) -> ImageT:
     """Inverts the values from `threshold` up."""
     if isinstance(img, Tensor):
@@ -119,12 +130,13 @@ def solarize(img: ImageT, threshold: float) -> ImageT:
     return ImageOps.solarize(img, math.ceil(threshold))
 
 
+@or_joint
 def gaussian_blur(
     img: ImageT, kernel_size: Sizes, sigma: float | Sequence[float] | None = None
 ) -> ImageT:
     """Blurs, reflecting at the edges. Pairs are (x, y). By default `sigma` suits the kernel."""
     if not isinstance(img, Tensor):
-        return to_pil_image(gaussian_blur(pil_to_tensor(img), kernel_size, sigma), img.mode)
+        return through_tensor(gaussian_blur, img, kernel_size, sigma)
     sizes = size_pair(kernel_size)
     sigmas = [0.15 * size + 0.35 for size in sizes] if sigma is None else as_tuple(sigma, 1)
     if any(size < 1 or size % 2 == 0 for size in sizes) or min(sigmas) <= 0:
@@ -136,6 +148,52 @@ def gaussian_blur(
         taps = (-0.5 * (distances / deviation) ** 2).softmax(0).view(shape)
         batch = F.conv2d(batch, taps.repeat(channels, 1, 1, 1), groups=channels)
     return like(batch, img)
+
+
+@or_joint
+def adjust_sharpness(img: ImageT, sharpness_factor: float) -> ImageT:
+    """A factor of 0 blurs all but the border, 1 gives the image itself, and more sharpens."""
+    if not isinstance(img, Tensor):
+        return ImageEnhance.Sharpness(img).enhance(sharpness_factor)
+    if min(img.shape[-2:]) <= 2:
+        return img
+    batch, blurred = as_batch(img), img.clone()
+    smooth = (9 * F.avg_pool2d(batch, 3, 1) + 4 * batch[..., 1:-1, 1:-1]) / 13
+    blurred[..., 1:-1, 1:-1] = like(smooth, img)
+    return _blend(img, blurred, sharpness_factor)
+
+
+@or_joint
+def autocontrast(img: ImageT) -> ImageT:
+    """Stretches each channel from black to white, unless it is constant."""
+    if not isinstance(img, Tensor):
+        return ImageOps.autocontrast(img)
+    low, high = img.amin((-2, -1), True), img.amax((-2, -1), True)
+    stretched = ((img - low) * (white(img.dtype) / (high - low))).clamp(0, white(img.dtype))
+    return rushlight.where(high > low, stretched, img).to(img.dtype)
+
+
+@or_joint
+def equalize(img: ImageT) -> ImageT:
+    """Spreads each channel's 256 levels so that all are about equally common."""
+    if not isinstance(img, Tensor):
+        return ImageOps.equalize(img)
+    planes = convert_image_dtype(img, rushlight.uint8).reshape(-1, *img.shape[-2:])
+    equalized = [pil_to_tensor(ImageOps.equalize(to_pil_image(plane))) for plane in planes]
+    return convert_image_dtype(rushlight.cat(equalized).view(img.shape).to(img.device), img.dtype)
+
+
+@or_joint
+def posterize(img: ImageT, bits: int) -> ImageT:
+    """Keeps the highest `bits` of each value."""
+    if not 0 <= bits <= 8:
+        raise ValueError(f"posterize: 'bits' must be from 0 to 8, not {bits}")
+    if not isinstance(img, Tensor):
+        return ImageOps.posterize(img, bits)
+    levels = 1 << bits
+    if img.is_floating_point():
+        return (img * levels).floor().clamp(0, levels - 1) / levels
+    return img & (int(white(img.dtype)) ^ int(white(img.dtype)) >> bits)
 
 
 def _is_grey(img: Tensor) -> bool:

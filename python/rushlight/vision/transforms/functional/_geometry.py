@@ -1,6 +1,5 @@
 """Resizing, cropping, padding and flipping."""
 
-import typing
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy
 from PIL import Image, ImageOps
 
+import rushlight
 from rushlight import Tensor
 from rushlight.nn import functional as F
 from rushlight.nn.modules.utils import Sizes, as_tuple
@@ -19,6 +19,7 @@ from rushlight.vision.transforms.functional._images import (
     as_batch,
     get_image_size,
     like,
+    or_joint,
     pillow_colour,
     pillow_filter,
     pillow_only,
@@ -31,9 +32,10 @@ __all__ = [
     "ten_crop", "vflip",
 ]  # fmt: skip
 
-_TENSOR_PADDINGS = {"constant": "constant", "edge": "replicate", "reflect": "reflect"}
+_PADDINGS = ("constant", "edge", "reflect", "symmetric")
 
 
+@or_joint
 def resize(
     img: ImageT,
     size: Sizes,
@@ -45,7 +47,7 @@ def resize(
 
     `max_size` then limits the longer side. Pillow images are always antialiased.
     """
-    height, width = _resized_shape(img, as_tuple(size, 1), max_size)
+    height, width = resized_shape(get_image_size(img), size, max_size)
     if not isinstance(img, Tensor):
         if antialias is False:
             warnings.warn("resize: a Pillow image is always antialiased", stacklevel=2)
@@ -55,6 +57,7 @@ def resize(
     return like(F.interpolate(as_batch(img), (height, width), mode=mode, antialias=antialias), img)
 
 
+@or_joint
 def crop(img: ImageT, top: int, left: int, height: int, width: int) -> ImageT:
     """A window of the image. What lies outside the image is zero."""
     if not isinstance(img, Tensor):
@@ -88,36 +91,55 @@ def resized_crop(
     return resize(crop(img, top, left, height, width), size, interpolation, antialias=antialias)
 
 
+@or_joint
 def pad(img: ImageT, padding: Sizes, fill: Fill = 0, padding_mode: str = "constant") -> ImageT:
     """Adds a border: one size, (horizontal, vertical), or (left, top, right, bottom).
 
-    The mode is "constant", "edge" or "reflect", and for Pillow images also "symmetric".
+    The mode is "constant", "edge", "reflect" or "symmetric".
     """
+    left, top, right, bottom = padded_sides(padding)
+    if padding_mode not in _PADDINGS:
+        raise ValueError(f"pad: 'padding_mode' must be one of {_PADDINGS}, not {padding_mode!r}")
+    if not isinstance(img, Tensor):
+        padded = ImageOps.expand(img, (left, top, right, bottom), pillow_colour(img, fill))
+        if padding_mode != "constant":
+            rows = _sources(img.height, top, bottom, padding_mode)
+            pixels = numpy.asarray(img)[rows][:, _sources(img.width, left, right, padding_mode)]
+            padded.frombytes(Image.fromarray(pixels).tobytes())
+        return padded
+    if padding_mode != "constant":
+        for dim, before, after in (-2, top, bottom), (-1, left, right):
+            places = _sources(img.size(dim), before, after, padding_mode)
+            img = img.index_select(dim, rushlight.tensor(places, device=img.device))
+        return img
+    sides, colour = (left, right, top, bottom), as_tuple(fill or 0, 1)
+    if len(colour) == 1:
+        return F.pad(img, sides, value=colour[0])
+    channels = zip(img.split(1, -3), colour, strict=True)
+    return rushlight.cat([F.pad(channel, sides, value=value) for channel, value in channels], -3)
+
+
+def padded_sides(padding: Sizes) -> tuple[int, ...]:
+    """Left, top, right and bottom."""
     sides = as_tuple(padding, 1)
     if len(sides) not in (1, 2, 4):
         raise ValueError(f"pad: 'padding' needs 1, 2 or 4 values, not {padding}")
-    left, top, right, bottom = sides * (4 // len(sides))
-    modes = [*_TENSOR_PADDINGS, *([] if isinstance(img, Tensor) else ["symmetric"])]
-    if padding_mode not in modes:
-        raise ValueError(f"pad: 'padding_mode' must be one of {modes}, not {padding_mode!r}")
-    if isinstance(img, Tensor):
-        if isinstance(fill, Sequence):
-            raise TypeError("pad: 'fill' must be a single number for a tensor")
-        value = fill if padding_mode == "constant" else None
-        return F.pad(img, (left, right, top, bottom), _TENSOR_PADDINGS[padding_mode], value)
-    padded = ImageOps.expand(img, (left, top, right, bottom), pillow_colour(img, fill))
-    if padding_mode != "constant":
-        pixels, mode = numpy.asarray(img), typing.cast(Any, padding_mode)
-        widths = [(top, bottom), (left, right), (0, 0)][: pixels.ndim]
-        padded.frombytes(Image.fromarray(numpy.pad(pixels, widths, mode)).tobytes())
-    return padded
+    return sides * (4 // len(sides))
 
 
+def _sources(length: int, before: int, after: int, mode: Any) -> Any:
+    """Where each row or column of the padded image comes from. A negative side cuts."""
+    places = numpy.pad(numpy.arange(length), (max(before, 0), max(after, 0)), mode)
+    return places[max(-before, 0) : len(places) + min(after, 0)]
+
+
+@or_joint
 def hflip(img: ImageT) -> ImageT:
     """Swaps left and right."""
     return img.flip(-1) if isinstance(img, Tensor) else ImageOps.mirror(img)
 
 
+@or_joint
 def vflip(img: ImageT) -> ImageT:
     """Swaps top and bottom."""
     return img.flip(-2) if isinstance(img, Tensor) else ImageOps.flip(img)
@@ -138,19 +160,19 @@ def ten_crop(img: ImageT, size: Sizes, vertical_flip: bool = False) -> tuple[Ima
     return five_crop(img, size) + five_crop(vflip(img) if vertical_flip else hflip(img), size)
 
 
+@or_joint
 def erase(
     img: Tensor, i: int, j: int, h: int, w: int, v: Tensor | float, inplace: bool = False
 ) -> Tensor:
     """Fills the window of `h` by `w` pixels at row `i` and column `j` with `v`."""
     result = img if inplace else img.clone()
-    result[..., i : i + h, j : j + w] = v
+    result[..., i : i + h, j : j + w] = v.to(img.device) if isinstance(v, Tensor) else v
     return result
 
 
-def _resized_shape(
-    img: Image.Image | Tensor, size: tuple[int, ...], max_size: int | None
-) -> tuple[int, int]:
-    width, height = get_image_size(img)
+def resized_shape(old: Sequence[int], wanted: Sizes, max_size: int | None) -> tuple[int, int]:
+    """The new (height, width), from the old (width, height)."""
+    (width, height), size = old, as_tuple(wanted, 1)
     if max_size is not None and (len(size) != 1 or max_size <= size[0]):
         raise ValueError(f"resize: 'max_size' ({max_size}) needs one smaller 'size', not {size}")
     if len(size) != 1:

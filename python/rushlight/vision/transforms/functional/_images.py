@@ -1,14 +1,15 @@
 """The two kinds of image, and conversions between them."""
 
 import enum
-from collections.abc import Sequence
-from typing import Any, TypeVar
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
 
 import numpy
 from PIL import Image
 
 import rushlight
-from rushlight import Tensor
+from rushlight import _C, Tensor
 from rushlight.nn.modules.utils import Sizes, as_tuple
 
 __all__ = [
@@ -19,6 +20,11 @@ __all__ = [
 
 ImageT = TypeVar("ImageT", Image.Image, Tensor)
 Fill = float | Sequence[float]
+
+_PILLOW_FILTERS = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")  # By number.
+_WHITES = {
+    dtype: rushlight.iinfo(dtype).max for dtype in (_C.uint8, _C.int8, _C.int16, _C.int32, _C.int64)
+}
 
 
 class InterpolationMode(enum.Enum):
@@ -33,12 +39,41 @@ class InterpolationMode(enum.Enum):
     LANCZOS = "lanczos"
 
 
-Interpolation = InterpolationMode | int  # An int is one of Pillow's constants.
+Interpolation = InterpolationMode | str | int  # An int is one of Pillow's constants.
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class Joint:
+    """Several things that stand in for one image, so that they all get the same random change."""
+
+    def dimensions(self) -> list[int]:
+        raise NotImplementedError
+
+    def changed(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> "Joint":
+        raise NotImplementedError
+
+
+def or_joint(function: _Function) -> _Function:
+    """Lets a function of an image take a `Joint` too."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if len(args) > 0 and isinstance(args[0], Joint):
+            return args[0].changed(function, *args[1:], **kwargs)
+        return function(*args, **kwargs)
+
+    return cast(_Function, call)
 
 
 def pil_to_tensor(pic: Image.Image) -> Tensor:
     """The pixels as a (C, H, W) tensor, in their own type and range."""
-    return _channels_first(numpy.array(pillow_only("pil_to_tensor", pic)))
+    if pillow_only("pil_to_tensor", pic).mode not in ("L", "RGB"):
+        return _channels_first(numpy.array(pic))
+    planes = rushlight.empty(len(pic.mode), pic.height, pic.width, dtype=rushlight.uint8)
+    target, size = _C._bytes_to_fill(planes), pic.height * pic.width
+    for number, band in enumerate(pic.mode):
+        target[number * size : (number + 1) * size] = pic.tobytes("raw", band)
+    return planes
 
 
 def to_tensor(pic: Image.Image | numpy.ndarray[Any, Any]) -> Tensor:
@@ -68,12 +103,13 @@ def to_pil_image(pic: Tensor | numpy.ndarray[Any, Any], mode: str | None = None)
     return Image.frombytes(mode, image.size, image.tobytes())
 
 
+@or_joint
 def convert_image_dtype(image: Tensor, dtype: rushlight.dtype = rushlight.float32) -> Tensor:
     """Changes the dtype, and rescales the values to its range."""
     if dtype.is_floating_point:
-        return (
-            image.to(dtype) if image.is_floating_point() else image.to(dtype) / white(image.dtype)
-        )
+        if image.is_floating_point():
+            return image.to(dtype)
+        return image.to(dtype) / white(image.dtype)
     levels = int(white(dtype)) + 1
     if image.is_floating_point():  # Every level gets an equal share of [0, 1], and 1 the last.
         if levels > 2**32:
@@ -87,14 +123,21 @@ def convert_image_dtype(image: Tensor, dtype: rushlight.dtype = rushlight.float3
     )
 
 
+def through_tensor(function: Callable[..., Any], img: Image.Image, *args: Any) -> Image.Image:
+    """Applies a function of tensors to a Pillow image."""
+    return to_pil_image(function(pil_to_tensor(img), *args), img.mode)
+
+
 def white(dtype: rushlight.dtype) -> float:
-    return 1.0 if dtype.is_floating_point else rushlight.iinfo(dtype).max
+    return 1.0 if dtype.is_floating_point else _WHITES[dtype]
 
 
 def get_dimensions(img: Image.Image | Tensor) -> list[int]:
     """[channels, height, width]."""
     if isinstance(img, Tensor):
         return [1, *img.shape][-3:]
+    if isinstance(img, Joint):
+        return img.dimensions()
     return [len(pillow_only("get_dimensions", img).getbands()), img.height, img.width]
 
 
@@ -109,7 +152,7 @@ def get_image_size(img: Image.Image | Tensor) -> list[int]:
 
 def as_batch(img: Tensor) -> Tensor:
     """The image as (N, C, H, W) floats, with the values that it has."""
-    batch = img.reshape(-1, *get_dimensions(img))
+    batch = img.flatten(0, -4) if img.dim() > 3 else img.reshape(1, *get_dimensions(img))
     return batch if img.is_floating_point() else batch.float()
 
 
@@ -121,9 +164,9 @@ def like(batch: Tensor, img: Tensor) -> Tensor:
 
 
 def tensor_filter(interpolation: Interpolation) -> str:
-    if not isinstance(interpolation, InterpolationMode):
-        interpolation = InterpolationMode[Image.Resampling(interpolation).name]
-    return interpolation.value
+    if isinstance(interpolation, int):
+        return _PILLOW_FILTERS[interpolation]
+    return interpolation if isinstance(interpolation, str) else interpolation.value
 
 
 def size_pair(size: Sizes) -> tuple[int, int]:
@@ -153,9 +196,9 @@ def pillow_only(operation: str, img: object) -> Image.Image:
 
 
 def pillow_filter(interpolation: Interpolation) -> Image.Resampling:
-    if isinstance(interpolation, InterpolationMode):
-        return Image.Resampling[interpolation.name.removesuffix("_EXACT")]
-    return Image.Resampling(interpolation)
+    return Image.Resampling(
+        _PILLOW_FILTERS.index(tensor_filter(interpolation).removesuffix("-exact"))
+    )
 
 
 def pillow_colour(img: Image.Image, fill: Fill) -> Any:

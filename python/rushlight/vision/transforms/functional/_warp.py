@@ -1,4 +1,4 @@
-"""Rotating, shifting, scaling and shearing."""
+"""Rotating, shifting, scaling, shearing and bending."""
 
 import math
 from collections.abc import Sequence
@@ -18,16 +18,19 @@ from rushlight.vision.transforms.functional._images import (
     as_batch,
     get_image_size,
     like,
+    or_joint,
     pillow_colour,
     pillow_filter,
     tensor_filter,
+    through_tensor,
 )
 
-__all__ = ["affine", "rotate"]
+__all__ = ["affine", "elastic_transform", "perspective", "rotate"]
 
 Matrix = NDArray[numpy.float64]  # 3x3, on (x, y, 1) measured from an image's top left corner.
 
 
+@or_joint
 def affine(
     img: ImageT,
     angle: float,
@@ -42,16 +45,29 @@ def affine(
 
     `shear` is an angle along x, or angles along x and y. Angles are in degrees.
     """
+    size = get_image_size(img)
+    motion = affine_motion(size, angle, translate, scale, shear, center)
+    return _warp(img, motion, size, interpolation, fill)
+
+
+def affine_motion(
+    size: Sequence[int],
+    angle: float,
+    translate: Sequence[float],
+    scale: float,
+    shear: float | Sequence[float],
+    center: Sequence[float] | None,
+) -> Matrix:
     if scale <= 0:
         raise ValueError(f"affine: 'scale' must be positive, not {scale}")
     shears = [shear[0], shear[-1]] if isinstance(shear, Sequence) else [shear, 0]
     along_x, along_y = (math.tan(math.radians(degrees)) for degrees in shears)
     skew = numpy.array([[1, -along_x, 0], [-along_y, 1 + along_x * along_y, 0], [0, 0, 1]])
     change = _turn(angle) @ numpy.diag([scale, scale, 1]) @ skew
-    motion = _shift(*translate) @ _about(img, center, change)
-    return _warp(img, motion, get_image_size(img), interpolation, fill)
+    return shift(*translate) @ _about(size, center, change)
 
 
+@or_joint
 def rotate(
     img: ImageT,
     angle: float,
@@ -64,16 +80,68 @@ def rotate(
     if not isinstance(img, Tensor):
         colour = pillow_colour(img, fill or 0)
         return img.rotate(angle, pillow_filter(interpolation), expand, center, fillcolor=colour)
-    motion, (width, height) = _about(img, center, _turn(-angle)), get_image_size(img)
-    size = [width, height]
+    return _warp(img, *rotation(get_image_size(img), angle, expand, center), interpolation, fill)
+
+
+def rotation(
+    size: list[int], angle: float, expand: bool, center: Sequence[float] | None
+) -> tuple[Matrix, list[int]]:
+    """The motion of `rotate`, and the new width and height."""
+    motion, (width, height) = _about(size, center, _turn(-angle)), size
     if expand:
         corners = (motion @ [[0, width, 0, width], [0, 0, height, height], [1] * 4])[:2].round(4)
         size = [math.ceil(axis.max()) - math.floor(axis.min()) for axis in corners]
-        motion = _shift((size[0] - width) / 2, (size[1] - height) / 2) @ motion
-    return _warp(img, motion, size, interpolation, fill)
+        motion = shift((size[0] - width) / 2, (size[1] - height) / 2) @ motion
+    return motion, size
 
 
-def _shift(x: float, y: float) -> Matrix:
+@or_joint
+def perspective(
+    img: ImageT,
+    startpoints: Sequence[Sequence[float]],
+    endpoints: Sequence[Sequence[float]],
+    interpolation: Interpolation = InterpolationMode.BILINEAR,
+    fill: Fill | None = None,
+) -> ImageT:
+    """Takes four (x, y) points to four others, and straight lines to straight lines."""
+    source, (width, height) = projection(endpoints, startpoints), get_image_size(img)
+    if not isinstance(img, Tensor):
+        terms, colour = source.ravel()[:8].tolist(), pillow_colour(img, fill or 0)
+        method, resample = Image.Transform.PERSPECTIVE, pillow_filter(interpolation)
+        return img.transform(img.size, method, terms, resample, fillcolor=colour)
+    pixels, places = _from_grid(width, height), _identity_grid(img)
+    theta = places.new_tensor(numpy.linalg.inv(pixels) @ source @ pixels)
+    moved = places @ theta[:, :2].T + theta[:, 2]
+    return _sample(img, moved[..., :2] / moved[..., 2:], interpolation, fill)
+
+
+def projection(start: Sequence[Sequence[float]], end: Sequence[Sequence[float]]) -> Matrix:
+    if len(start) != 4 or len(end) != 4:
+        raise ValueError(f"perspective: needs four points twice, not {len(start)} and {len(end)}")
+    equations = []
+    for (x, y), (u, v) in zip(start, end, strict=True):
+        equations += [[x, y, 1, 0, 0, 0, -u * x, -u * y], [0, 0, 0, x, y, 1, -v * x, -v * y]]
+    terms = numpy.linalg.lstsq(numpy.array(equations, float), numpy.ravel(end), rcond=None)[0]
+    return numpy.append(terms, 1).reshape(3, 3)
+
+
+@or_joint
+def elastic_transform(
+    img: ImageT,
+    displacement: Tensor,
+    interpolation: Interpolation = InterpolationMode.BILINEAR,
+    fill: Fill | None = None,
+) -> ImageT:
+    """Reads each pixel from a place (1, H, W, 2) away, in units of half the width and height."""
+    if not isinstance(img, Tensor):
+        return through_tensor(elastic_transform, img, displacement, interpolation, fill)
+    grid = _identity_grid(img)
+    if displacement.shape != grid.shape:
+        raise ValueError(f"elastic_transform: 'displacement' must be {list(grid.shape)}")
+    return _sample(img, grid + displacement.to(grid), interpolation, fill)
+
+
+def shift(x: float, y: float) -> Matrix:
     return numpy.array([[1, 0, x], [0, 1, y], [0, 0, 1]], float)
 
 
@@ -82,9 +150,9 @@ def _turn(degrees: float) -> Matrix:
     return numpy.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
 
 
-def _about(img: Image.Image | Tensor, center: Sequence[float] | None, change: Matrix) -> Matrix:
-    x, y = center or [side / 2 for side in get_image_size(img)]
-    return _shift(x, y) @ change @ _shift(-x, -y)
+def _about(size: Sequence[int], center: Sequence[float] | None, change: Matrix) -> Matrix:
+    x, y = center or [side / 2 for side in size]
+    return shift(x, y) @ change @ shift(-x, -y)
 
 
 def _warp(
@@ -100,8 +168,20 @@ def _warp(
             fillcolor=pillow_colour(img, fill or 0),
         )
     theta = numpy.linalg.inv(_from_grid(*get_image_size(img))) @ source @ _from_grid(width, height)
+    return _sample(img, _grid(img, theta, height, width), interpolation, fill)
+
+
+def _grid(img: Tensor, theta: Matrix, height: int, width: int) -> Tensor:
+    dtype = img.dtype if img.is_floating_point() else rushlight.float32
+    return F.affine_grid(img.new_tensor(theta[None, :2], dtype=dtype), [1, 1, height, width], False)
+
+
+def _identity_grid(img: Tensor) -> Tensor:
+    return _grid(img, numpy.eye(3), img.size(-2), img.size(-1))
+
+
+def _sample(img: Tensor, grid: Tensor, interpolation: Interpolation, fill: Fill | None) -> Tensor:
     batch = as_batch(img)
-    grid = F.affine_grid(batch.new_tensor(theta[None, :2]), [1, 1, height, width], False)
     # Sampling gives zeros outside, so it is the difference from the fill that is sampled.
     colour = rushlight.as_tensor(fill or 0, batch.dtype, batch.device).view(-1, 1, 1)
     grid, mode = grid.expand(len(batch), -1, -1, -1), tensor_filter(interpolation)
@@ -110,4 +190,4 @@ def _warp(
 
 def _from_grid(width: int, height: int) -> Matrix:
     """From [-1, 1] to pixels."""
-    return numpy.diag([width / 2, height / 2, 1]) @ _shift(1, 1)
+    return numpy.diag([width / 2, height / 2, 1]) @ shift(1, 1)

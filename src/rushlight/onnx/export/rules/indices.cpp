@@ -2,6 +2,7 @@
 
 #include "rushlight/ir/operators.h"
 #include "rushlight/onnx/export/rule.h"
+#include "rushlight/ops/shape/views.h"
 
 namespace rushlight::onnx::exporter {
 namespace {
@@ -67,15 +68,12 @@ Results index_put_rule(const Call& c) {
   const Wire rows = move_dim(flatten(spread, first, first + lookup.places.rank()), first, 0);
   const Wire written =
       put_rows(move_dim(lookup.table, first, 0), flatten(lookup.places), rows, c.flag(3));
-  Shape back(x.rank());
-  for (int64_t d = 0; d < x.rank(); ++d) back[lookup.order[d]] = d;
-  return permute(reshape(move_dim(written, 0, first), lookup.arranged.sizes()), back);
+  return permute(reshape(move_dim(written, 0, first), lookup.arranged.sizes()),
+                 inverse_permutation(lookup.order));
 }
 
 Results scatter_rule(const Call& c) {
-  const char* reduction =
-      c.op->name[sizeof "scatter" - 1] == '_' && c.op->name[sizeof "scatter"] == 'a' ? "add"
-                                                                                     : nullptr;
+  const char* reduction = std::string_view(c.op->name).starts_with("scatter_add") ? "add" : nullptr;
   if (c.has(4)) reduction = c.text(4) == "add" ? "add" : "mul";
   return scatter(c[0], c.dim(1), indices(c, 2), c.in(3), reduction);
 }

@@ -150,19 +150,38 @@ Results cell(const Call& c) {
   return {pointwise("_gate", {emit_like("Tanh", {memory}), gates[3]}), memory};
 }
 
-/// As a product with a matrix that says which bag each index is in.
+/// The bag of each index. One that is padding, or lies past the last bag, gets their number.
+Wire bags_of(const Call& c, Wire indices, Wire ends) {
+  const Size count = indices.size(0);
+  Wire bags;
+  if (opset() >= 16) {
+    const Wire marks = scatter(full({count + 1}, 0, DType::Int64), 0, ends, Size(1).wire(), "add");
+    bags = emit_like("CumSum", {narrow(marks, 0, 0, count), Size(0).wire()});
+  } else {
+    const Wire has_ended = ~less(arange(count), unsqueeze(ends, 1));
+    bags = reduce("ReduceSum", cast(has_ended, DType::Int64), {0}, false);
+  }
+  if (c.integer(6) < 0) return bags;
+  return where(equal(indices, c.size(6).wire()), ends.size(0).wire(), bags);
+}
+
 Results embedding_bag(const Call& c) {
-  refuse_unless(c.text(3) != "max", "cannot take the maximum of a bag");
-  const Wire indices = cast(c[1], DType::Int64), offsets = cast(c[2], DType::Int64);
-  const Wire bounds = c.flag(5) ? offsets : concat({offsets, integers({indices.size(0)})}, 0);
-  const Wire places = arange(indices.size(0));
-  Wire is_in = (~less(places, unsqueeze(slice(bounds, 0, 0, -1), 1))) &
-               less(places, unsqueeze(slice(bounds, 0, 1), 1));
-  if (c.integer(6) >= 0) is_in = is_in & ~equal(indices, c.size(6).wire());
-  const Wire members = cast(is_in, c.dtype());
-  const Wire sums = matmul(c.has(4) ? members * c[4] : members, take(c[0], 0, indices));
-  if (c.text(3) == "sum") return sums;
-  return sums / clamp(reduce("ReduceSum", members, {1}, true), scalar(1, c.dtype()), {});
+  const Wire indices = cast(c[1], DType::Int64), offsets = slice(cast(c[2], DType::Int64), 0, 1);
+  const Wire ends = c.flag(5) ? offsets : concat({offsets, integers({indices.size(0)})}, 0);
+  const Wire bags = bags_of(c, indices, ends);
+  const Size count = ends.size(0);
+  const auto combine = [&](Wire rows, const char* reduction, double start) {
+    if (opset() < 16 && start == 0)  // A matrix says which bag each row is in.
+      return matmul(cast(equal(bags, unsqueeze(arange(count), 1)), c.dtype()), rows);
+    const Wire all = scatter(full({count + 1, rows.size(1)}, start, c.dtype()), 0,
+                             expand(unsqueeze(bags, 1), rows.sizes()), rows, reduction);
+    return narrow(all, 0, 0, count);
+  };
+  const Wire rows = take(c[0], 0, indices), zero = scalar(0, c.dtype());
+  if (c.text(3) == "sum") return combine(c.has(4) ? rows * unsqueeze(c[4], 1) : rows, "add", 0);
+  const Wire members = combine(full({indices.size(0), 1}, 1, c.dtype()), "add", 0);
+  if (c.text(3) == "max") return where(less(zero, members), combine(rows, "max", -HUGE_VAL), zero);
+  return combine(rows, "add", 0) / clamp(members, scalar(1, c.dtype()), {});
 }
 
 constexpr Rule kRules[] = {
@@ -173,6 +192,7 @@ constexpr Rule kRules[] = {
     {"gru.data rnn_tanh.data rnn_relu.data", 9, packed},
     {"lstm_cell gru_cell rnn_tanh_cell rnn_relu_cell", 7, cell},
     {"_embedding_bag", 7, embedding_bag, "the mode `max`"},
+    {"_embedding_bag", 18, embedding_bag},
 };
 
 }  // namespace

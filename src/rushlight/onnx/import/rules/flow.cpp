@@ -30,7 +30,6 @@ Symbol loop_rule(Call& node) {
   const auto trip = [&](Int number, Symbols values) {
     values.insert(values.begin(), {integers({number}, 0), scalar(true, DType::Bool)});
     const Symbols results = node.run(body, values);
-
     return Trip{{results.begin() + 1, results.end()}, is_true(results[0])};
   };
   return node.give_all(loop(node.optional(0) ? to_int(node[0]) : kEnd,

@@ -61,7 +61,7 @@ struct Windows {
 
   bool is_symmetric() const {
     for (int64_t d = 0; d < rank; ++d)
-      if (!before[d].is_constant() || !before[d].is_natural || !after[d].is(before[d].value))
+      if (!before[d].is_constant() || !before[d].is_natural() || !after[d].is(before[d].value))
         return false;
     return true;
   }

@@ -160,7 +160,7 @@ Symbol dropout(Call& node) {
   const Symbol x = node[0], training = node.optional(2);
   if (!training || (training.is_constant() && training->data.item().equals(0))) {
     const DType dtype = node.opset < 10 ? x.dtype() : DType::Bool;
-    if (node.wants(1)) node.give(1, map("ones_like", {x, Arg(dtype).named("dtype")}, dtype));
+    if (node.wants(1)) node.give(1, map("ones_like", {x, named("dtype"), dtype}, dtype));
     return x;
   }
   RL_CHECK_AS(NotImplemented, !node.find("seed"), "'seed' is not supported; use manual_seed");
@@ -177,8 +177,8 @@ Symbol random(Call& node) {
   const DType dtype = node.dtype("dtype", is_like ? node[0].dtype() : DType::Float32);
   const Ints shape = to_ints(node.list("shape"));
   return call(node.op,
-              {is_like ? Arg(builtin("tensor.shape", {node[0]})) : Arg(shape),
-               Arg(dtype).named("dtype"), Arg::device().named("device")},
+              {is_like ? Arg(builtin("tensor.shape", {node[0]})) : Arg(shape), named("dtype"),
+               dtype, named("device"), Arg::device()},
               of_rank(dtype, is_like ? node[0].known_rank() : std::ssize(shape)));
 }
 

@@ -26,7 +26,7 @@ Symbol variadic(Call& node) {
 
 Symbol divide(Call& node) {
   if (node[0].is_floating()) return binary(node);
-  return map("div", {node[0], second_operand(node), Arg("trunc").named("rounding_mode")});
+  return map("div", {node[0], second_operand(node), named("rounding_mode"), "trunc"});
 }
 
 Symbol power(Call& node) {
@@ -94,7 +94,7 @@ Symbol swish(Call& node) {
 
 Symbol gelu(Call& node) {
   node.choice("approximate", "none tanh");
-  return map("gelu", {node[0], Arg(node.text("approximate", "none")).named("approximate")});
+  return map("gelu", {node[0], named("approximate"), node.text("approximate", "none")});
 }
 
 Symbol bit_cast(Call& node) {

@@ -28,7 +28,18 @@ class Direction {
   Symbols run(Symbol x, Symbol times) const {
     Symbols states{initial(kHidden, x)};
     if (gates_ == 4) states.push_back(initial(kCell, x));
-    if (const char* op = native_operator()) return run_natively(op, x, states);
+    const char* op = native_operator();
+    ir::Var* suits_operator =
+        op && node_.optional(kLengths)
+            ? is_true(reduce("all", compare("eq", {node_[kLengths], size(x, 0)}), {}, false))
+            : is_true(op ? 1 : 0);
+    return branch(
+        suits_operator, [&] { return run_natively(op, x, states); },
+        [&] { return run_in_steps(x, times, states); });
+  }
+
+ private:
+  Symbols run_in_steps(Symbol x, Symbol times, const Symbols& states) const {
     const Symbol inputs = call("linear", {x, weight_, bias_});
     return loop(size(x, 0), nullptr, states, 1, [&](Int trip, const Symbols& before) {
       Symbols after = step(select(inputs, 0, trip), before);
@@ -42,7 +53,6 @@ class Direction {
     });
   }
 
- private:
   Symbol own(Input input) const { return select(node_[input], 0, index_); }
 
   Symbol initial(Input input, Symbol x) const {
@@ -69,9 +79,9 @@ class Direction {
     return map(activation(role).data(), {x});
   }
 
+  /// For sequences that are all of the full length.
   const char* native_operator() const {
-    if (node_.optional(kLengths) || node_.optional(kPeepholes) || node_.find("clip") ||
-        node_.flag("input_forget"))
+    if (node_.optional(kPeepholes) || node_.find("clip") || node_.flag("input_forget"))
       return nullptr;
     if (gates_ == 1)
       return activation(0) == "tanh" ? "rnn_tanh" : activation(0) == "relu" ? "rnn_relu" : nullptr;

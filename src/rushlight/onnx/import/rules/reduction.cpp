@@ -102,7 +102,7 @@ Symbol unique(Call& node) {
       call_for_several("_unique", {x, axis, false, true, true}, 3, of_rank(DType::Int64, 1));
   Symbol values = variable(found[0]->var, x.blurred()), inverse = found[1], counts = found[2];
   Symbol firsts = call("scatter_reduce", {counts, 0, inverse, arange(0, size(x, axis)), "amin",
-                                          Arg(false).named("include_self")});
+                                          named("include_self"), false});
   if (!node.flag("sorted", true)) {
     const Symbol order = call("argsort", {firsts});
     values = index_select(values, axis, order);

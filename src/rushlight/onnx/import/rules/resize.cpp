@@ -34,6 +34,10 @@ struct Axis {
   std::optional<double> known_scale() const {
     return scale && scale.is_constant() ? std::optional(scale->data.item<double>()) : std::nullopt;
   }
+  bool is_whole() const {
+    const double known = known_scale().value_or(0);
+    return known >= 1 && known == std::floor(known);
+  }
 };
 
 class Resizer {
@@ -125,16 +129,24 @@ class Resizer {
     return rank == 2 && is_standard ? "bicubic" : nullptr;
   }
 
-  /// 1 if only the image is resized, and the ratio of its sizes is the scale.
+  /// Whether `_interpolate` is told the scale, which need not be the ratio of the sizes then.
+  /// One just above 1 may keep the size, and the operator would copy the axis.
+  bool passes_scale(const Axis& axis) const {
+    const double scale = axis.known_scale().value_or(1);
+    return mode_ == kLinear && mapping_ != kAlignCorners && axis.index >= 2 &&
+           (scale < 1 || (scale >= 1.5 && !axis.is_whole()));
+  }
+
+  /// 1 if only the image is resized, and the operator maps its pixels alike.
   Int suits_operator() const {
     Int suits = 1;
     for (const Axis& axis : axes_) {
-      const double scale = axis.known_scale().value_or(0.5);
-      const bool is_whole = scale >= 1 && scale == std::floor(scale);
-      if (axis.scale && !is_whole && !(mapping_ == kAlignCorners && axis.known_scale())) return 0;
+      const bool is_ratio =
+          !axis.scale || axis.is_whole() || (mapping_ == kAlignCorners && axis.known_scale());
+      if (!is_ratio && !passes_scale(axis)) return 0;
       if (axis.index < 2) {
         suits = suits * is_equal(axis.to, axis.from);
-      } else if (mapping_ == kPyTorch && !axis.scale) {
+      } else if (mapping_ == kPyTorch && !axis.is_whole()) {
         suits = suits * (1 - is_equal(axis.to, 1));
       }
     }
@@ -143,9 +155,16 @@ class Resizer {
 
   Symbol interpolate(const char* mode) const {
     Ints lengths = sizes(x_, 2);
-    for (const Axis& axis : axes_)
+    std::vector<ir::Var*> scales;
+    for (const Axis& axis : axes_) {
       if (axis.index >= 2) lengths[axis.index - 2] = axis.to;
-    return call("_interpolate", {x_, lengths, nullptr, mode, mapping_ == kAlignCorners, false});
+      if (!passes_scale(axis)) continue;
+      scales.resize(lengths.size(), var_of(0.0));  // Zero stands for the ratio.
+      scales[axis.index - 2] = var_of(axis.known_scale().value_or(0));
+    }
+    return call("_interpolate",
+                {x_, lengths, scales.empty() ? Arg(nullptr) : emitter().builder.tuple(scales), mode,
+                 mapping_ == kAlignCorners, false});
   }
 
   /// Where each output element lies in the input.

@@ -19,8 +19,8 @@ Symbol constant_of_shape(Call& node) {
   const Tensor value = given ? checked_tensor(given->tensor) : Tensor::scalar(0, DType::Float32);
   if (has_length(node[0])) return full(ints(node[0]), value.item(), value.dtype());
   return call("full",
-              {int_list(node[0]), value.item(), Arg(value.dtype()).named("dtype"),
-               Arg::device().named("device")},
+              {int_list(node[0]), value.item(), named("dtype"), value.dtype(), named("device"),
+               Arg::device()},
               {value.dtype()});
 }
 
@@ -52,7 +52,7 @@ Symbol reshape_rule(Call& node) {
   Ints target = node.ints_from("shape", 1).value_or(Ints());
   for (int64_t d = 0; copies_zeros && d < std::ssize(target); ++d) {
     // A zero that was computed from sizes is an empty tensor's, and is meant as it stands.
-    const bool may_be_zero = target[d].is_constant() ? target[d].is(0) : !target[d].is_natural;
+    const bool may_be_zero = target[d].is_constant() ? target[d].is(0) : !target[d].is_natural();
     if (target[d].is(0) || (may_be_zero && d < x.known_rank()))
       target[d] = target[d] + is_equal(target[d], 0) * size(x, d);
   }
@@ -89,7 +89,7 @@ Symbol unsqueeze_rule(Call& node) {
   RL_CHECK(std::ssize(axes) <= kMaxDims, "it has {} axes", axes.size());
   if (axes.size() == 1) return unsqueeze(x, axes[0]);
   for (Int& axis : axes)
-    if (!axis.is_natural) axis = from_front(axis, x.rank() + std::ssize(axes));
+    if (!axis.is_natural()) axis = from_front(axis, x.rank() + std::ssize(axes));
   // The axes are the result's, so the lowest goes first. This sorts variables too.
   for (size_t i = 0; i < axes.size(); ++i) {
     for (size_t j = i + 1; j < axes.size(); ++j)
@@ -118,11 +118,10 @@ Symbol expand(Call& node) {
   if (x.rank() > std::ssize(target)) target.insert(target.begin(), x.rank() - target.size(), 1);
   for (int64_t d = -x.rank(); d < 0; ++d) {
     Int& wanted = target.end()[d];
-    if (wanted.is(1) || !wanted.is_constant()) {
-      const Int own = size(x, d);
-      const bool is_natural = wanted.is_natural;
-      if (!own.is(1)) wanted = wanted.is(1) ? own : wanted + is_equal(wanted, 1) * (own - 1);
-      wanted.is_natural |= is_natural;
+    if (wanted.is(1)) {
+      wanted = size(x, d);
+    } else if (!wanted.is_constant() && !size(x, d).is(1)) {
+      wanted = {(wanted + is_equal(wanted, 1) * (size(x, d) - 1)).var, wanted.is_natural()};
     }
   }
   if (x.is_constant() && x.stored_number()) return full(target, x->data.item(), x.dtype());
@@ -154,10 +153,10 @@ Symbol split(Call& node) {
 }
 
 Symbol slice_rule(Call& node) {
-  int64_t count = kUnknown;
+  int64_t count = 1;  // If no input tells, each run checks that.
   for (size_t i = 1; i < node.inputs.size(); ++i)
-    if (node.optional(i) && node[i].known_rank() == 1)
-      count = std::max(count, node[i].expected_size(0));
+    if (node.optional(i) && has_length(node[i]) && node[i].rank() == 1)
+      count = node[i].expected_size(0);
   const Ints starts = node.ints_from("starts", 1, count).value_or(Ints()),
              ends = node.ints_from("ends", 2, count).value_or(Ints()),
              steps = node.optional(4) ? ints(node[4], count) : Ints(starts.size(), 1);
@@ -182,7 +181,7 @@ enum PadMode { kConstant, kReflect, kEdge, kWrap };
 
 /// For any axis, dtype and amount.
 Symbol pad_by_index(Symbol x, int64_t axis, Int before, Int after, int mode) {
-  if (!before.is_natural || !after.is_natural)
+  if (!before.is_natural() || !after.is_natural())
     x = slice(x, axis, greatest(0 - before, 0), size(x, axis) + least(after, 0));
   const Int length = size(x, axis);
   Symbol index = arange(0 - greatest(before, 0), length + greatest(after, 0));

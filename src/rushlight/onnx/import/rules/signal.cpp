@@ -1,4 +1,4 @@
-// Fourier transforms, as products with their matrix, and window functions.
+// Fourier transforms, as products with matrices, and window functions.
 #include <numbers>
 
 #include "rushlight/onnx/import/call.h"
@@ -14,26 +14,65 @@ Symbol stack(const Symbols& parts, int64_t axis) {
   return call("stack", {parts, axis}, parts[0].blurred(1));
 }
 
-/// Along the last axis but one. The last holds the real part, and perhaps the imaginary one.
-Symbol transform(Symbol x, Int length, bool is_inverse, bool is_one_sided) {
-  const Int half = floor_divide(length, 2) + 1,
-            given = least(size(x, -2), is_inverse && is_one_sided ? half : length),
-            wanted = !is_inverse && is_one_sided ? half : length;
-  const Symbol rows = unsqueeze(arange(0, given), 1),
-               angles = angles_of(map("remainder", {rows * arange(0, wanted), length}), length),
-               cosines = map("cos", {angles}), sines = map("sin", {angles}) * (is_inverse ? 1 : -1);
-  // Its axes: input, input's part, output, output's part.
-  Symbol matrix = stack({stack({cosines, sines}, 2), stack({map("neg", {sines}), cosines}, 2)}, 1);
-  if (is_inverse) matrix = matrix / length;
-  if (is_inverse && is_one_sided) {
-    // Each frequency but the first and the middle one stands for its mirror image too.
-    const Symbol has_twin = compare("ne", {map("remainder", {rows * 2, length}), 0});
-    matrix = slice(matrix, 3, 0, 1) * along(cast(has_twin, DType::Float64) + 1, 0, 4);
+/// 1 where twice `steps` is no multiple of the period, and 0 where the angle is 0 or a half turn.
+Symbol is_oblique(Symbol steps, Int period, DType dtype) {
+  return cast(compare("ne", {map("remainder", {steps * 2, period}), 0}), dtype);
+}
+
+/// Transforms along the last axis but one. The last holds the real part, and perhaps the imaginary.
+struct Fourier {
+  /// The turns by row times column over `period`. The axes: row, its part, column, its part.
+  Symbol rotations(Int rows, Int columns, Int period) const {
+    const Symbol steps =
+        map("remainder", {unsqueeze(arange(0, rows), 1) * arange(0, columns), period});
+    const Symbol angles = angles_of(steps, period), cosines = cast(map("cos", {angles}), dtype),
+                 sines =
+                     cast(map("sin", {angles * sign}), dtype) * is_oblique(steps, period, dtype);
+    return stack({stack({cosines, sines}, 2), stack({map("neg", {sines}), cosines}, 2)}, 1);
   }
-  const Int parts = size(x, -1);
-  matrix = reshape(cast(slice(matrix, 1, 0, parts), x.dtype()), {given * parts, -1});
-  const Symbol flat = call("flatten", {slice(x, -2, 0, given), -2}, x.blurred(-1));
-  return call("unflatten", {multiply_matrices(flat, matrix), -1, Ints{wanted, -1}}, x.blurred());
+
+  Symbol at_once(Symbol x, Int length, Int wanted) const {
+    const Int given = size(x, -2), parts = size(x, -1);
+    const Symbol matrix =
+        reshape(slice(rotations(given, wanted, length), 1, 0, parts), {given * parts, -1});
+    const Symbol flat = call("flatten", {x, -2}, x.blurred(-1));
+    return call("unflatten", {multiply_matrices(flat, matrix), -1, Ints{wanted, 2}}, x.blurred());
+  }
+
+  /// One step of Cooley and Tukey's, with the factors that are nearest the length's root.
+  Symbol in_two_steps(Symbol x, Int length) const {
+    const Symbol whole = integers({length}, 0),
+                 tried = arange(1, to_int(map("sqrt", {cast(whole, DType::Float64)})) + 1),
+                 divisors = where(compare("eq", {map("remainder", {whole, tried}), 0}), tried, 1);
+    const Int first = to_int(reduce("amax", divisors, {}, false)),
+              second = floor_divide(length, first);
+    x = pad(x, {0, 0}, {length - size(x, -2), 0});
+    x = call("unflatten", {x, -2, Ints{first, second}}, x.blurred(1));
+    x = at_once(transpose(x, -3, -2), first, first);
+    const Symbol turns = rotations(second, first, length);
+    x = slice(x, -1, 0, 1) * select(turns, 1, 0) + slice(x, -1, 1) * select(turns, 1, 1);
+    x = at_once(transpose(x, -3, -2), second, second);
+    return call("flatten", {transpose(x, -3, -2), -3, -2}, x.blurred(-1));
+  }
+
+  DType dtype;
+  int sign;
+};
+
+Symbol transform(Symbol x, Int length, bool is_inverse, bool is_one_sided) {
+  constexpr int64_t kMostAtOnce = 1024;
+  const bool gives_reals = is_inverse && is_one_sided;
+  const Int half = floor_divide(length, 2) + 1,
+            wanted = is_one_sided && !is_inverse ? half : length;
+  const Fourier fourier{x.dtype(), is_inverse ? 1 : -1};
+  x = slice(x, -2, 0, gives_reals ? half : length);
+  // Each frequency but the first and the middle one stands for its mirror image too.
+  if (gives_reals)
+    x = x * (is_oblique(unsqueeze(arange(0, size(x, -2)), 1), length, x.dtype()) + 1);
+  x = length.is_constant() && length.value <= kMostAtOnce
+          ? fourier.at_once(x, length, wanted)
+          : slice(fourier.in_two_steps(x, length), -2, 0, wanted);
+  return is_inverse ? slice(x, -1, 0, gives_reals ? 1 : 2) / length : x;
 }
 
 Symbol dft(Call& node) {

@@ -82,7 +82,7 @@ Symbol attention(Call& node) {
   const Symbol result = call("scaled_dot_product_attention",
                              {query, key, cast(value, query.dtype()),
                               is_only_causal ? Symbol() : attention_bias(node, query, key), 0.0,
-                              is_only_causal, scale.named("scale"), Arg(true).named("enable_gqa")});
+                              is_only_causal, named("scale"), scale, named("enable_gqa"), true});
   return join_heads(result, node[0]);
 }
 

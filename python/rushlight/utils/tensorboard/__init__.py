@@ -1,0 +1,3 @@
+"""Logs that TensorBoard shows. Writing them needs no other package."""
+
+from rushlight.utils.tensorboard.writer import SummaryWriter as SummaryWriter

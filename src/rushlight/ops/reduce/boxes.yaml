@@ -1,0 +1,7 @@
+# Boxes, as rows of (left, top, right, bottom).
+
+operators:
+  # Which boxes are left when each, in order, removes the later ones that overlap it too much.
+  - schema: _surviving_boxes(Tensor boxes, float iou_threshold) -> Tensor
+    kernel: surviving_boxes_kernel
+    derivatives: none
