@@ -238,5 +238,18 @@ def test_inspect_describes_the_model(net):
         assert part in report
 
 
+def test_results_that_cannot_be_printed_are_a_failure(net):
+    with open("/dev/full", "w") as full:
+        line = [*COMMAND, "run", "net.rl", "x.npy"]
+        done = subprocess.run(line, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, "standard output" in done.stderr) == (1, True)
+
+
+def test_a_file_that_several_threads_read(identity):
+    np.save("x.npy", values := np.arange(1_700_001, dtype=np.int32))
+    command("run identity.rl x.npy -o y.npy --threads 3")
+    assert np.array_equal(np.load("y.npy"), values)
+
+
 def test_the_version_is_the_packages():
     assert command("--version") == f"rushlight {torch.__version__}\n"

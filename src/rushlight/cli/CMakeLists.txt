@@ -3,6 +3,7 @@ add_executable(rushlight_command
   inspect.cpp
   main.cpp
   run.cpp
+  running.cpp
 )
 target_compile_options(rushlight_command PRIVATE -Os)
 target_link_options(rushlight_command PRIVATE LINKER:--gc-sections)

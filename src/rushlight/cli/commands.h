@@ -1,4 +1,4 @@
-// What the `rushlight` command does. It uses the public API alone.
+// What the `rushlight` command does.
 #pragma once
 
 #include <cstdio>

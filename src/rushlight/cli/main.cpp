@@ -73,6 +73,8 @@ int main(int argc, char** argv) {
     app.require_subcommand(1);
     rushlight::cli::add_commands(app, options);
     app.parse(argc, argv);
+    RL_CHECK_AS(OS, std::fflush(stdout) == 0 && !std::ferror(stdout),
+                "the standard output could not be written");
     return 0;
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
