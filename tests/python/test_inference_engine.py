@@ -136,6 +136,10 @@ FUSIONS = {
         lambda: spelled_out(lambda y: 0.5 * y * (1 + (0.8 * (y + 0.04 * y * y * y)).tanh())),
         [")", "]"],
     ),
+    "other arithmetic": (
+        lambda: spelled_out(lambda y: torch.maximum(y, (1 - y.abs()).exp().addcmul(y, y**2).sin())),
+        [")", "]"],
+    ),
     "a value with two readers": (
         lambda: spelled_out(lambda y: ((z := y.tanh() * 2), z.sigmoid() - z)),
         [")", "tanh + mul [2, 20, 10, 12]", "sigmoid + sub [2, 20, 10, 12]"],

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "rushlight/base/config.h"
 #include "rushlight/core/grad_mode.h"
 #include "rushlight/core/profiler.h"
 #include "rushlight/cpu/strided_loop.h"
@@ -116,6 +117,7 @@ PointwiseGroup::PointwiseGroup(std::span<const PointwiseStep> steps,
     sources_.push_back(sources);
     values.push_back(step.result);
   }
+  if (kInferenceOnly) return;
   for (const int step : chain_.outputs) gpu_codes_.push_back(gpu_code(step));
 }
 

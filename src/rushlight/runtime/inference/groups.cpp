@@ -5,6 +5,7 @@
 #include "rushlight/ir/aliases.h"
 #include "rushlight/ir/builtin.h"
 #include "rushlight/ir/operators.h"
+#include "rushlight/runtime/fusion/pointwise_group.h"
 #include "rushlight/runtime/inference/engine.h"
 #include "rushlight/runtime/inference/folding.h"
 
@@ -18,15 +19,15 @@ constexpr std::string_view kLayers =
     " batch_norm conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d"
     " convolution group_norm instance_norm layer_norm linear ";
 
-// These come down to views, and to the primitives that lowering.cpp knows.
+// These come down to views, and to the primitives that lowering.cpp knows. So does `is_arithmetic`.
 constexpr std::string_view kFollowers =
     " _interpolate _slice adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d add"
     " avg_pool1d avg_pool2d avg_pool3d cat channel_shuffle chunk clamp clamp_max clamp_min clone"
     " constant_pad_nd contiguous detach div dropout elu erf expand expand_as feature_dropout"
     " flatten gelu hardsigmoid hardswish hardtanh leaky_relu max_pool1d max_pool2d max_pool3d mean"
     " mish movedim mul narrow pad permute pixel_shuffle pixel_unshuffle prelu relu reshape select"
-    " sigmoid silu softplus split split_with_sizes squeeze stack sub t tanh transpose true_divide"
-    " unbind unflatten unsqueeze view view_as ";
+    " selu sigmoid silu softplus split split_with_sizes squeeze stack sub t tanh transpose"
+    " true_divide unbind unflatten unsqueeze view view_as ";
 
 bool is_among(std::string_view names, const Node& node) {
   return node.kind == Node::Operator && names.find(format(" {} ", node.op->name)) != names.npos;
@@ -59,6 +60,12 @@ bool averages_pixels(const Node& node) {
   for (int64_t& d : dims) d += d < 0 ? count + 2 : 0;
   std::ranges::sort(dims);
   return dims == IntArray{2, 3} || dims == IntArray{2, 3, 4};
+}
+
+/// Whether the node is any other pointwise operator from floats to floats.
+bool is_arithmetic(const Node& node) {
+  const std::optional<PointwiseStep> step = as_pointwise_step(node);
+  return step && !step->op->pointwise->gives_bool && !node.calls("where");
 }
 
 /// Whether the node is indexing that gives a view.
@@ -186,7 +193,7 @@ class Grouper {
 
   static bool is_known_operator(const Node& node) {
     if (node.variant == Node::Variant::Out || has_effect(node)) return false;
-    return is_layer(node) || reads_only_sizes(node) ||
+    return is_layer(node) || reads_only_sizes(node) || is_arithmetic(node) ||
            (is_among(kFollowers, node) && (!node.calls("mean") || averages_pixels(node)));
   }
 
