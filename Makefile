@@ -81,11 +81,12 @@ wheel: .venv/has-package
 
 # PEER_PYTHON names a Python that has torch and torchvision. It rewrites the tables and the chart of
 # docs/performance.md, and fails if a target is missed.
-bench: build
+bench: build-with-tests
 	$(call build_preset,inference,OFF)
 	$(BIN)/python benchmarks/compare.py --write; speed=$$?; \
 	$(BIN)/python benchmarks/frozen.py --write || speed=1; \
 	$(BIN)/python benchmarks/deployment.py --write || speed=1; \
+	$(BIN)/python benchmarks/interfaces.py --write || speed=1; \
 	$(BIN)/python benchmarks/resources.py --write && exit $$speed
 
 # mypy reads the examples too, and so needs what they import.

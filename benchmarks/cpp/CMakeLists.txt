@@ -4,3 +4,8 @@ foreach(name conv_bench gemm_bench)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests/cpp)
   target_link_libraries(${name} PRIVATE rushlight_kernels)
 endforeach()
+
+if(NOT RUSHLIGHT_INFERENCE_ONLY)
+  add_executable(api_bench api_bench.cpp)
+  target_link_libraries(api_bench PRIVATE rushlight::rushlight)
+endif()
