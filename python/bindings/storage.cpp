@@ -94,6 +94,11 @@ auto guarded_bytes(const Tensor& tensor, Mode... mode) {
   return Bytes<std::remove_pointer_t<decltype(data)>>(data, {size}, owner);
 }
 
+constexpr size_t kStride = 4;
+using Words [[gnu::vector_size(8 * kStride), gnu::aligned(8), gnu::may_alias]] = uint64_t;
+
+inline Words& wide(uint64_t* first) { return *reinterpret_cast<Words*>(first); }
+
 /// A short message whose CRC-32, from a state of zero, is that of `message` continued from `crc`.
 ///
 /// x^300 + x^155 + x^117 + x^89 + 1 is a multiple of the CRC's polynomial, and so is its 64th
@@ -109,8 +114,9 @@ nb::bytes shorten_for_crc32(const Bytes<const uint8_t>& message, uint32_t crc) {
     const size_t length = std::min(kBlock, count - first);
     std::memcpy(words, message.data() + first * kWord, length * kWord);
     if (first == 0) words[0] ^= ~crc;
-    for (uint64_t* word = words; word < words + length; ++word)
-      *word ^= word[-145] ^ word[-183] ^ word[-211] ^ word[-300];
+    // A short block overshoots, into words that are not used.
+    for (uint64_t* word = words; word < words + length; word += kStride)
+      wide(word) ^= wide(word - 145) ^ wide(word - 183) ^ wide(word - 211) ^ wide(word - 300);
     std::memmove(window.data(), &window[length], kDegree * kWord);
   }
   const size_t rest = message.size() - count * kWord;

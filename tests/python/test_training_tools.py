@@ -32,6 +32,18 @@ def test_an_older_backward_hook_works_before_an_in_place_layer():
     assert_close(seen[3][0], upstream * (y > 0))
 
 
+def test_a_users_convolution_can_build_on_pytorchs_base_class():
+    class Doubled(nn.modules.conv._ConvNd):
+        def __init__(self):
+            super().__init__(4, 6, (3, 1), (1, 1), (1, 0), (1, 1), True, (0, 0), 2, False, "zeros")
+
+        def forward(self, x):
+            return nn.functional.conv_transpose2d(x, 2 * self.weight, groups=self.groups)
+
+    layer = Doubled()
+    assert layer(torch.ones(1, 4, 2, 2)).shape == (1, 6, 4, 2) and "groups=2" in repr(layer)
+
+
 def test_factors_may_come_first_with_a_warning():
     x, y = torch.ones(2, 2), torch.full((2, 2), 3.0)
     with pytest.warns(UserWarning, match="deprecated"):

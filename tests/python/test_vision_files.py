@@ -173,6 +173,8 @@ def test_sixteen_bit_images_are_scaled_or_refused(tmp_path):
         path := tmp_path / "scan/a.png"
     )
     assert np.asarray(datasets.ImageFolder(tmp_path)[0][0])[0, :, 0].tolist() == [0, 128, 255]
+    Image.fromarray(np.array([[0, 9, 255]], np.uint16)).save(path)
+    assert np.asarray(datasets.ImageFolder(tmp_path)[0][0])[0, :, 0].tolist() == [0, 9, 255]
     with pytest.raises(NotImplementedError, match="uint16"):
         image_io.read_image(path)
 

@@ -66,7 +66,9 @@ class GradScaler:
         if any(grad.dtype == _C.float16 for grad in grads):
             raise ValueError("unscale_: float16 gradients cannot be unscaled; keep float32 weights")
         factor = 1 / self._scale
-        sums = [grad.mul_(factor).sum().to(grads[0].device) for grad in grads]
+        sums = [grad.mul_(factor).sum() for grad in grads]
+        if _C._cuda_is_initialized():
+            sums = [total.to(sums[0].device) for total in sums]
         # A finite sum has only finite terms, but finite terms may have an infinite sum.
         is_suspect = bool(sums) and not _C.stack(sums).isfinite().all()
         self._overflowed[id(optimizer)] = is_suspect and not all(g.isfinite().all() for g in grads)

@@ -93,17 +93,19 @@ class ModuleState(ModuleTree):
         if hasattr(destination, "_metadata"):
             destination._metadata[prefix[:-1]] = metadata
 
-        for hook in self._hooks_in("_state_dict_pre_hooks").values():
-            hook(self, prefix, keep_vars)
+        if "_state_dict_pre_hooks" in self.__dict__:
+            for hook in list(self._state_dict_pre_hooks.values()):
+                hook(self, prefix, keep_vars)
         self._save_to_state_dict(destination, prefix, keep_vars)
         for name, child in self._modules.items():
             if child is not None:
                 child.state_dict(
                     destination=destination, prefix=f"{prefix}{name}.", keep_vars=keep_vars
                 )
-        for hook in self._hooks_in("_state_dict_hooks").values():
-            if (replacement := hook(self, destination, prefix, metadata)) is not None:
-                destination = replacement
+        if "_state_dict_hooks" in self.__dict__:
+            for hook in list(self._state_dict_hooks.values()):
+                if (replacement := hook(self, destination, prefix, metadata)) is not None:
+                    destination = replacement
         return destination  # type: ignore[no-any-return]
 
     def _save_to_state_dict(

@@ -1,7 +1,7 @@
 """Convolutions and transposed convolutions in one to three dimensions."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 from rushlight import Tensor
 from rushlight.nn import functional as F, init
@@ -14,9 +14,9 @@ _PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
 
 
 class _ConvNd(Module):
-    """The settings and weights that all convolutions share."""
+    """The settings and weights that all convolutions share. Users' own layers subclass it too."""
 
-    _dims: ClassVar[int]
+    _dims: int
     _convolve: Callable[..., Tensor]
     transposed = False
     bias: Tensor | None
@@ -27,23 +27,28 @@ class _ConvNd(Module):
         in_channels: int,
         out_channels: int,
         kernel_size: Sizes,
-        stride: Sizes = 1,
-        padding: Sizes | str = 0,
-        dilation: Sizes = 1,
-        groups: int = 1,
-        bias: bool = True,
-        padding_mode: str = "zeros",
+        stride: Sizes,
+        padding: Sizes | str,
+        dilation: Sizes,
+        transposed: bool,
+        output_padding: Sizes,
+        groups: int,
+        bias: bool,
+        padding_mode: str,
         device: Device = None,
         dtype: DType = None,
     ) -> None:
         super().__init__()
+        if not hasattr(self, "_dims"):
+            self._dims = len(as_tuple(kernel_size, 1))
+        self.transposed = transposed
         self.in_channels = in_channels
         self.out_channels = out_channels
         self.kernel_size: tuple[int, ...] = as_tuple(kernel_size, self._dims)
         self.stride: tuple[int, ...] = as_tuple(stride, self._dims)
         self.padding = padding if isinstance(padding, str) else as_tuple(padding, self._dims)
         self.dilation: tuple[int, ...] = as_tuple(dilation, self._dims)
-        self.output_padding = (0,) * self._dims
+        self.output_padding: tuple[int, ...] = as_tuple(output_padding, self._dims)
         self.groups = groups
         self.padding_mode = padding_mode
         if problem := self._find_problem():
@@ -111,21 +116,42 @@ class _ConvNd(Module):
         return ", ".join(filter(None, parts))
 
 
-class Conv1d(_ConvNd):
+class _Conv(_ConvNd):
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes | str = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: Device = None,
+        dtype: DType = None,
+    ) -> None:
+        window = kernel_size, stride, padding, dilation
+        super().__init__(
+            in_channels, out_channels, *window, False, 0, groups, bias, padding_mode, device, dtype
+        )
+
+
+class Conv1d(_Conv):
     """Convolution over (N, C, L) or (C, L). `padding` may also be "same" or "valid"."""
 
     _dims = 1
     _convolve = staticmethod(F.conv1d)
 
 
-class Conv2d(_ConvNd):
+class Conv2d(_Conv):
     """Convolution over (N, C, H, W) or (C, H, W). `padding` may also be "same" or "valid"."""
 
     _dims = 2
     _convolve = staticmethod(F.conv2d)
 
 
-class Conv3d(_ConvNd):
+class Conv3d(_Conv):
     """Convolution over (N, C, D, H, W) or (C, D, H, W). `padding` may be "same" or "valid"."""
 
     _dims = 3
@@ -152,9 +178,17 @@ class _ConvTransposeNd(_ConvNd):
     ) -> None:
         window = kernel_size, stride, padding, dilation
         super().__init__(
-            in_channels, out_channels, *window, groups, bias, padding_mode, device, dtype
+            in_channels,
+            out_channels,
+            *window,
+            True,
+            output_padding,
+            groups,
+            bias,
+            padding_mode,
+            device,
+            dtype,
         )
-        self.output_padding = as_tuple(output_padding, self._dims)
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
         """A stride makes several output sizes possible; `output_size` chooses one."""

@@ -28,10 +28,10 @@ def is_image_file(filename: str) -> bool:
 
 
 def pil_loader(path: FilePath) -> Image.Image:
-    """A file's image in RGB. Transparency is dropped, and 16 bits are scaled to 8."""
+    """A file's image in RGB. Transparency is dropped, and 16 bits are scaled to 8 if they clip."""
     image = read_image(path)
-    if has_wide_pixels(image):
-        image = Image.fromarray((numpy.asarray(image) >> 8).astype(numpy.uint8))
+    if has_wide_pixels(image) and (levels := numpy.asarray(image)).max() > 255:
+        image = Image.fromarray((levels >> 8).astype(numpy.uint8))
     image.info.pop("transparency", None)
     return image.convert("RGB")
 

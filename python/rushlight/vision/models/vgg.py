@@ -15,6 +15,13 @@ __all__ = [
 
 
 _WIDTHS = (64, 128, 256, 512, 512)
+_DEPTHS = {"A": (1, 1, 2, 2, 2), "B": (2, 2, 2, 2, 2), "D": (2, 2, 3, 3, 3), "E": (2, 2, 4, 4, 4)}
+cfgs: dict[str, list[Any]] = {
+    version: [
+        x for width, depth in zip(_WIDTHS, depths, strict=True) for x in [*[width] * depth, "M"]
+    ]
+    for version, depths in _DEPTHS.items()
+}
 
 
 class VGG(PooledClassifier):
@@ -38,21 +45,27 @@ class VGG(PooledClassifier):
             initialize(self, linear=small_normal)
 
 
-def _vgg(depths: Sequence[int], batch_norm: bool = False, **options: Any) -> VGG:
+def make_layers(cfg: Sequence[int | str], batch_norm: bool = False) -> nn.Sequential:
+    """A convolution for each number of channels, and pooling for each "M"."""
     features, channels = nn.Sequential(), 3
-    for width, depth in zip(_WIDTHS, depths, strict=True):
-        for _ in range(depth):
-            norm = [nn.BatchNorm2d(width)] if batch_norm else []
-            features += [nn.Conv2d(channels, width, 3, padding=1), *norm, nn.ReLU(True)]
-            channels = width
-        features.append(nn.MaxPool2d(2))
-    return VGG(features, **options)
+    for width in cfg:
+        if width == "M":
+            features.append(nn.MaxPool2d(2))
+            continue
+        norm = [nn.BatchNorm2d(int(width))] if batch_norm else []
+        features += [nn.Conv2d(channels, int(width), 3, padding=1), *norm, nn.ReLU(True)]
+        channels = int(width)
+    return features
 
 
-vgg11 = builder("vgg11", _vgg, depths=(1, 1, 2, 2, 2))
-vgg13 = builder("vgg13", _vgg, depths=(2, 2, 2, 2, 2))
-vgg16 = builder("vgg16", _vgg, depths=(2, 2, 3, 3, 3))
-vgg19 = builder("vgg19", _vgg, depths=(2, 2, 4, 4, 4))
+def _vgg(version: str, batch_norm: bool = False, **options: Any) -> VGG:
+    return VGG(make_layers(cfgs[version], batch_norm), **options)
+
+
+vgg11 = builder("vgg11", _vgg, version="A")
+vgg13 = builder("vgg13", _vgg, version="B")
+vgg16 = builder("vgg16", _vgg, version="D")
+vgg19 = builder("vgg19", _vgg, version="E")
 vgg11_bn = builder("vgg11_bn", vgg11, batch_norm=True)
 vgg13_bn = builder("vgg13_bn", vgg13, batch_norm=True)
 vgg16_bn = builder("vgg16_bn", vgg16, batch_norm=True)

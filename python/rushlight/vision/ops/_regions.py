@@ -96,18 +96,32 @@ def roi_pool(
     corners = rois[:, 1:] * spatial_scale
     rounded = (corners + 0.5 * corners.sign()).long()
     rows: list[list[int]] = rushlight.cat([rois[:, :1].long(), rounded], 1).tolist()
+    if any(not 0 <= row[0] < len(input) for row in rows):
+        raise IndexError(f"roi_pool: a region is in none of the {len(input)} images")
+    regions = [_covered(row, input.size(2), input.size(3)) for row in rows]
     parts = [input[:0, :, :1, :1].expand(0, -1, bins[0], bins[1])]
-    for image, left, top, right, bottom in rows:
-        right, bottom = max(right, left) + 1, max(bottom, top) + 1
-        window = input[image, :, max(top, 0) : max(bottom, 0), max(left, 0) : max(right, 0)]
-        if window.numel() == 0:
-            parts.append(input.new_zeros(1, input.size(1), bins[0], bins[1]))
-            continue
-        sides = [-left, right - input.size(3), -top, bottom - input.size(2)]
-        whole = F.pad(window[None], [max(side, 0) for side in sides], value=-math.inf)
-        parts.append(F.adaptive_max_pool2d(whole, bins))
+    if not regions:
+        return parts[0].contiguous()
+    # One gather for all the regions, so that backward makes one gradient of the input's size.
+    pixels = F.pad(input.permute(0, 2, 3, 1).flatten(0, 2), (0, 0, 0, 1), value=-math.inf)
+    places = rushlight.cat([region.flatten() for region in regions]).to(input.device)
+    windows = pixels.index_select(0, places.masked_fill(places < 0, len(pixels) - 1)).split(
+        [region.numel() for region in regions]
+    )
+    for region, window in zip(regions, windows, strict=True):
+        image = window.view(1, region.size(0), region.size(1), -1).permute(0, 3, 1, 2)
+        parts.append(F.adaptive_max_pool2d(image, bins))
     pooled = rushlight.cat(parts).contiguous()
     return pooled.masked_fill(pooled == -math.inf, 0)
+
+
+def _covered(region: list[int], height: int, width: int) -> Tensor:
+    """The numbers within the batch of a region's pixels, and -1 for those outside its image."""
+    image, left, top, right, bottom = region
+    y = rushlight.arange(top, max(bottom, top) + 1)[:, None]
+    x = rushlight.arange(left, max(right, left) + 1)
+    is_inside = ((y >= 0) & (y < height)) & ((x >= 0) & (x < width))
+    return rushlight.where(is_inside, (image * height + y) * width + x, -1)
 
 
 class RoIAlign(nn.Module):

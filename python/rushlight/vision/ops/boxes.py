@@ -17,20 +17,24 @@ def nms(boxes: Tensor, scores: Tensor, iou_threshold: float) -> Tensor:
 
     The best comes first. The boxes are compared on the CPU.
     """
-    if boxes.dim() != 2 or scores.dim() != 1 or len(boxes) != len(scores):
-        raise RuntimeError(f"nms: {list(boxes.shape)} boxes do not fit {list(scores.shape)} scores")
-    order = scores.detach().argsort(dim=0, descending=True)
-    return order[_C._surviving_boxes(boxes.detach()[order].cpu(), iou_threshold).to(order.device)]
+    order = _best_first(boxes, scores)
+    survives = _C._surviving_boxes(boxes.detach()[order].cpu(), None, iou_threshold)
+    return order[survives.to(order.device)]
 
 
 def batched_nms(boxes: Tensor, scores: Tensor, idxs: Tensor, iou_threshold: float) -> Tensor:
     """`nms` within each of the categories `idxs`."""
-    kept = rushlight.zeros_like(scores, dtype=rushlight.bool)
-    for category in idxs.unique():
-        members = (idxs == category).nonzero()[:, 0]
-        kept[members[nms(boxes[members], scores[members], iou_threshold)]] = True
-    order = scores.argsort(dim=0, descending=True)
-    return order[kept[order]]
+    order = _best_first(boxes, scores)
+    categories, ranks = idxs[order].long().sort(0)
+    grouped = boxes.detach()[order[ranks]].cpu()
+    survives = _C._surviving_boxes(grouped, categories.cpu(), iou_threshold).to(order.device)
+    return order[rushlight.empty_like(survives).index_copy_(0, ranks, survives)]
+
+
+def _best_first(boxes: Tensor, scores: Tensor) -> Tensor:
+    if boxes.dim() != 2 or scores.dim() != 1 or len(boxes) != len(scores):
+        raise RuntimeError(f"nms: {list(boxes.shape)} boxes do not fit {list(scores.shape)} scores")
+    return scores.detach().argsort(dim=0, descending=True)
 
 
 def box_convert(boxes: Tensor, in_fmt: str, out_fmt: str) -> Tensor:

@@ -28,9 +28,14 @@ struct BoxBlock {
 };
 
 template <class T>
-void mark_survivors(const T* box, int64_t count, T threshold, bool* survives) {
+void mark_survivors(const T* box, const int64_t* groups, int64_t count, T threshold,
+                    bool* survives) {
   std::vector<BoxBlock<T>> blocks;
   for (int64_t i = 0, kept = 0; i < count; ++i, box += 4) {
+    if (groups && i > 0 && groups[i] != groups[i - 1]) {
+      blocks.clear();
+      kept = 0;
+    }
     const T area = (box[2] - box[0]) * (box[3] - box[1]);
     survives[i] = std::ranges::none_of(
         blocks, [&](const BoxBlock<T>& block) { return block.suppresses(box, area, threshold); });
@@ -47,19 +52,23 @@ void mark_survivors(const T* box, int64_t count, T threshold, bool* survives) {
 
 }  // namespace
 
-Tensor surviving_boxes_kernel(const Tensor& boxes, double iou_threshold) {
+Tensor surviving_boxes_kernel(const Tensor& boxes, const Tensor& groups, double iou_threshold) {
   check_floating(boxes, "boxes");
   check_rank(boxes, "boxes", 2);
   check_sizes(boxes, "boxes", {boxes.size(0), 4});
+  check_sizes(groups, "groups", {boxes.size(0)});
+  check_dtype(groups, "groups", DType::Int64);
+  const Tensor runs = groups.defined() ? contiguous(groups) : groups;
   const Tensor rows = contiguous(widen(boxes));
   Tensor survives = Tensor::allocate({rows.size(0)}, DType::Bool);
-  const Reader in(rows);
+  const Reader in(rows), run(runs);
   const Writer out(survives);
   if (rows.dtype() == DType::Float64) {
-    mark_survivors(in.data<double>(), rows.size(0), iou_threshold, out.data<bool>());
-  } else {
-    mark_survivors(in.data<float>(), rows.size(0), static_cast<float>(iou_threshold),
+    mark_survivors(in.data<double>(), run.data<int64_t>(), rows.size(0), iou_threshold,
                    out.data<bool>());
+  } else {
+    mark_survivors(in.data<float>(), run.data<int64_t>(), rows.size(0),
+                   static_cast<float>(iou_threshold), out.data<bool>());
   }
   return survives;
 }

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from PIL import Image, ImageChops, ImageEnhance, ImageOps
+from PIL import Image, ImageEnhance, ImageOps
 
 import rushlight
 from rushlight import Tensor
@@ -101,7 +101,8 @@ def adjust_hue(img: ImageT, hue_factor: float) -> ImageT:
     if get_image_num_channels(img) == 1 and img.mode != "P":
         return img
     hue, *others = img.convert("HSV").split()
-    turned = ImageChops.add_modulo(hue, Image.new("L", img.size, int(hue_factor * 255) % 256))
+    step = int(hue_factor * 255) % 256
+    turned = hue.point([*range(step, 256), *range(step)])
     return Image.merge("HSV", [turned, *others]).convert(img.mode)
 
 

@@ -103,13 +103,12 @@ def pad(img: ImageT, padding: Sizes, fill: Fill = 0, padding_mode: str = "consta
     if not isinstance(img, Tensor):
         padded = ImageOps.expand(img, (left, top, right, bottom), pillow_colour(img, fill))
         if padding_mode != "constant":
-            rows = _sources(img.height, top, bottom, padding_mode)
-            pixels = numpy.asarray(img)[rows][:, _sources(img.width, left, right, padding_mode)]
+            pixels = _extended(numpy.asarray(img), [(top, bottom), (left, right)], padding_mode)
             padded.frombytes(Image.fromarray(pixels).tobytes())
         return padded
     if padding_mode != "constant":
         for dim, before, after in (-2, top, bottom), (-1, left, right):
-            places = _sources(img.size(dim), before, after, padding_mode)
+            places = _extended(numpy.arange(img.size(dim)), [(before, after)], padding_mode)
             img = img.index_select(dim, rushlight.tensor(places, device=img.device))
         return img
     sides, colour = (left, right, top, bottom), as_tuple(fill or 0, 1)
@@ -127,10 +126,11 @@ def padded_sides(padding: Sizes) -> tuple[int, ...]:
     return sides * (4 // len(sides))
 
 
-def _sources(length: int, before: int, after: int, mode: Any) -> Any:
-    """Where each row or column of the padded image comes from. A negative side cuts."""
-    places = numpy.pad(numpy.arange(length), (max(before, 0), max(after, 0)), mode)
-    return places[max(-before, 0) : len(places) + min(after, 0)]
+def _extended(array: Any, sides: list[tuple[int, int]], mode: Any) -> Any:
+    """Pads the first dimensions. A negative side cuts."""
+    widths = [(max(before, 0), max(after, 0)) for before, after in sides]
+    padded = numpy.pad(array, widths + [(0, 0)] * (array.ndim - len(sides)), mode)
+    return padded[tuple(slice(max(-before, 0), min(after, 0) or None) for before, after in sides)]
 
 
 @or_joint
