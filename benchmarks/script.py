@@ -1,4 +1,4 @@
-"""Times the script compiler, loading, and two scripted loops beside TorchScript.
+"""Times the script compiler, loading, and three scripted loops beside TorchScript.
 
     PEER_PYTHON=/path/to/python/with/torch python benchmarks/script.py
 
@@ -52,6 +52,14 @@ def measure(path: str) -> dict[str, float]:
             hidden = torch.sigmoid(show) * torch.tanh(cell)
         return hidden
 
+    def count_pieces(text: str) -> dict[str, int]:
+        counts: dict[str, int] = {}
+        for word in text.lower().split(" "):
+            for start in range(0, len(word), 3):
+                piece = word[start : start + 3]
+                counts[piece] = counts.get(piece, 0) + 1
+        return counts
+
     first, second = (vision_models().resnet50() for _ in range(2))
     times = {
         "script ResNet-50, first in the process": once(lambda: torch.jit.script(first)),
@@ -61,6 +69,7 @@ def measure(path: str) -> dict[str, float]:
     shapes = (100, 1, 16), (1, 16), (1, 16), (64, 16), (64, 16), (64,)
     loops: dict[str, tuple[Any, list[Any]]] = {
         "scalar loop, 100,000 trips": (scalar_loop, [100_000]),
+        "counting the pieces of 5,000 words": (count_pieces, ["A few Words of sentences " * 1000]),
         "LSTM cell of 16 units, 100 steps": (lstm_loop, [torch.randn(shape) for shape in shapes]),
     }
     for name, (function, arguments) in loops.items():
