@@ -6,7 +6,7 @@ import functools
 import math
 from collections.abc import Sequence
 
-from rushlight import _C
+from rushlight import _C, jit
 from rushlight._C import Tensor, matmul
 from rushlight._decompositions import (
     cholesky,
@@ -65,6 +65,8 @@ def matrix_norm(
     if isinstance(ord, str) or abs(ord) not in (1, 2, math.inf):
         raise RuntimeError(f"linalg.matrix_norm: 'ord' {ord!r} is not a matrix norm")
     if abs(ord) == 2:
+        if jit.is_scripting():  # The other norms stay scriptable where `ord` or `dim` varies.
+            raise RuntimeError(f"linalg.matrix_norm: a script cannot compute 'ord' {ord}")
         sizes = svdvals(A.to(dtype=dtype).movedim(dim, (-2, -1)))[..., None].movedim((-2, -1), dim)
     else:
         sizes = _C.norm(A, 1, dim[0] if abs(ord) == 1 else dim[1], True, dtype=dtype)
