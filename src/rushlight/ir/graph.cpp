@@ -60,7 +60,7 @@ Graph::~Graph() = default;
 
 Graph Graph::clone() const {
   Graph copy;
-  Renaming renamed;
+  Renaming renamed(var_count());
   copy_block(top(), copy.top(), copy, renamed);
   return copy;
 }

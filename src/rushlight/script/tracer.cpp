@@ -4,28 +4,9 @@
 #include "rushlight/ir/passes/passes.h"
 
 namespace rushlight::script {
-namespace {
 
 using ir::Node;
 using ir::Var;
-
-/// Asking for a shape reads every size, whether or not the code goes on to use it.
-void drop_unused_nodes(ir::Graph& graph) {
-  ir::eliminate_dead_code(graph);
-  const std::vector<uint32_t> uses = ir::count_uses(graph);
-  const auto drop_sizes = [&](ir::Block& block) {
-    std::erase_if(block.nodes, [&](const Node* node) {
-      return node->calls("tensor.size") && uses[node->output()->id] == 0;
-    });
-  };
-  drop_sizes(graph.top());
-  for (const Node* node : graph.top().nodes) {
-    for (ir::Block* block : node->blocks) drop_sizes(*block);
-  }
-  ir::eliminate_dead_code(graph);
-}
-
-}  // namespace
 
 void Tracer::set_grad_mode(std::optional<bool> mode) {
   if (mode != (mode_changes_.empty() ? std::nullopt : mode_changes_.back().mode))
@@ -189,7 +170,9 @@ std::shared_ptr<const ir::Function> Tracer::finish(std::string name, Var* result
   bound_.clear();
   captured_.clear();
   nest_grad_modes();
-  drop_unused_nodes(graph_);
+  // Each call has brought constants of its own, and each question a guard.
+  ir::eliminate_common_subexpressions(graph_);
+  ir::eliminate_dead_code(graph_);
   return std::make_shared<const ir::Function>(std::move(name), graph_.clone());
 }
 

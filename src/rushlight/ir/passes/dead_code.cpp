@@ -19,7 +19,8 @@ bool must_run(const Node& node) {
 /// Marks what is needed, from the result and the effects backwards, and then drops the rest.
 class Sweeper {
  public:
-  explicit Sweeper(Graph& graph) : live_vars_(graph.var_count()), places_(graph.var_count()) {
+  explicit Sweeper(Graph& graph)
+      : live_vars_(graph.var_count()), places_(graph.var_count()), live_nodes_(graph.var_count()) {
     find_roots(graph.top(), nullptr);
     need(graph.top().results[0]);
     while (!pending_.empty()) {
@@ -39,7 +40,7 @@ class Sweeper {
 
   void find_roots(const Block& block, const Node* parent) {
     for (const Node* node : block.nodes) {
-      parents_[node] = parent;
+      if (parent) parents_[node] = parent;
       for (size_t i = 0; i < node->outputs.size(); ++i) {
         places_[node->outputs[i]->id] = {node, i};
         if (node->kind == Node::Loop) places_[node->blocks[0]->parameters[i + 1]->id] = {node, i};
@@ -49,13 +50,18 @@ class Sweeper {
     }
   }
 
+  const Node* parent_of(const Node* node) const {
+    const auto found = parents_.find(node);
+    return found == parents_.end() ? nullptr : found->second;
+  }
+
   void need(const Var* var) {
     if (!live_vars_[var->id]) pending_.push_back(var);
     live_vars_[var->id] = true;
   }
 
   void need(const Node* node) {
-    for (; node && live_nodes_.insert(node).second; node = parents_[node]) {
+    for (; node && live_nodes_.insert(node).second; node = parent_of(node)) {
       const bool is_loop = node->kind == Node::Loop;
       for (const Var* input : std::span(node->inputs).first(is_loop ? 2 : node->inputs.size()))
         need(input);
