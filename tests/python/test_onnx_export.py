@@ -22,7 +22,7 @@ from onnx_exports import (
 import rushlight as torch
 from rushlight import nn
 from rushlight.nn import functional as F
-from rushlight.vision import models
+from rushlight.vision import models, ops
 
 EVERY_OPSET = range(7, 24)
 IMAGES = torch.arange(2 * 3 * 8 * 8.0).view(2, 3, 8, 8).sin()
@@ -119,6 +119,24 @@ class Translator(nn.Module):
         embedded = [self.words(x) + self.places[:, : x.size(1)] for x in (source, target)]
         mask = nn.Transformer.generate_square_subsequent_mask(target.size(1))
         return self.layers(*embedded, tgt_mask=mask, src_key_padding_mask=source == 0)
+
+
+def test_suppressing_boxes():
+    def detect(boxes, scores):
+        is_likely = scores > 0.5
+        boxes, scores = boxes[is_likely], scores[is_likely]
+        kinds = (scores * 1000).long() % 3
+        return ops.nms(boxes, scores, 0.2), ops.batched_nms(boxes, scores, kinds, 0.2)
+
+    def sample(count, best):
+        corners = torch.rand(count, 2)
+        return torch.cat([corners, corners + torch.rand(count, 2) - 0.1], 1), torch.rand(
+            count
+        ) * best
+
+    inputs = sample(30, 1), sample(200, 1), sample(5, 0.4)
+    data = check(detect, *inputs, opsets=(11, 17), dynamic=[[0], [0]])
+    assert "NonMaxSuppression" in operators_in(data)
 
 
 def test_transformer():

@@ -262,6 +262,15 @@ def test_detection():
             boxes,
             randn(2, 3, 40),
         )
+    for most in (0, 2, 2**62):  # The first boxes hide each other, so that later ones are needed.
+        crowd = np.concatenate([boxes[:, :1].repeat(20, 1), boxes], 1)
+        scores = np.float32([[-np.arange(60)], [np.zeros(60)]])
+        check(
+            lambda g, b, s, t, most=most: g.NonMaxSuppression(b, s, [most], t),
+            crowd,
+            scores,
+            np.float32([0.3]),
+        )
     regions = np.float32([[-3, 1, 9, 14], [2, 2, 2.5, 3], [8, 4, 30, 12]])
     for ratio, opset in ((0, 16), (2, 16), (0, 10)):
         settings = {"output_height": 3, "output_width": 2, "spatial_scale": 0.5}

@@ -32,7 +32,7 @@ def batched_nms(boxes: Tensor, scores: Tensor, idxs: Tensor, iou_threshold: floa
 
 
 def _best_first(boxes: Tensor, scores: Tensor) -> Tensor:
-    if boxes.dim() != 2 or scores.dim() != 1 or len(boxes) != len(scores):
+    if boxes.dim() != 2 or scores.dim() != 1 or boxes.size(0) != scores.size(0):
         raise RuntimeError(f"nms: {list(boxes.shape)} boxes do not fit {list(scores.shape)} scores")
     return scores.detach().argsort(dim=0, descending=True)
 

@@ -119,7 +119,28 @@ Results unique(const Call& c) {
   return results;
 }
 
+/// The groups, which come sorted, are ONNX's classes. A box has a score in its own alone.
+Results surviving_boxes(const Call& c) {
+  refuse_unless(c.real(2) >= 0, "needs a threshold that is not negative");
+  const Size count = c[0].size(0);
+  // ONNX would turn a box round whose corners are swapped. Here it is empty.
+  const Wires corners = split(cast(c[0], DType::Float32), 1, {2, 2});
+  const Wire boxes = concat({corners[0], maximum(corners[0], corners[1])}, 1);
+  Wire scores = unsqueeze(count.wire() - arange(count), 0);
+  if (c.has(1)) {
+    const Wire groups = emit("Unique", {c[1]}, c[1].dtype(), {Size::unknown()});
+    scores = scores * cast(equal(unsqueeze(groups, 1), c[1]), DType::Int64);
+  }
+  const auto limit = [](double value) { return flatten(scalar(value, DType::Float32)); };
+  const Wire kept = emit("NonMaxSuppression",
+                         {unsqueeze(boxes, 0), unsqueeze(cast(scores, DType::Float32), 0),
+                          integers({count}), limit(std::min(c.real(2), 1.0)), limit(0.5)},
+                         DType::Int64, {Size::unknown(), 3});
+  return scatter(full({count}, 0, DType::Int64), 0, select(kept, 1, 2), Size(1).wire());
+}
+
 constexpr Rule kRules[] = {
+    {"_surviving_boxes", 11, surviving_boxes, "a negative threshold"},
     {"sum", 7, [](const Call& c) -> Results { return reduce_as_asked("ReduceSum", c.in(0), c); }},
     {"nansum", 7,
      [](const Call& c) -> Results {

@@ -12,37 +12,33 @@ Symbol corners_of(Symbol boxes, bool has_centres) {
   return concatenate({map("minimum", {first, second}), map("maximum", {first, second})}, 2);
 }
 
-/// The intersection over the union of each box with the first.
-Symbol overlaps(Symbol boxes) {
-  const auto area = [](Symbol low, Symbol high) {
-    const Symbol sides = map("clamp_min", {high - low, 0});
-    return select(sides, 1, 0) * select(sides, 1, 1);
-  };
-  const Symbol low = slice(boxes, 1, 0, 2), high = slice(boxes, 1, 2), areas = area(low, high),
-               shared = area(map("maximum", {low, slice(low, 0, 0, 1)}),
-                             map("minimum", {high, slice(high, 0, 0, 1)}));
-  return shared / (areas + slice(areas, 0, 0, 1) - shared);
+/// The first `most` of the boxes in this order that no earlier, kept one overlaps too much.
+Symbol survivors(const Call& node, Symbol boxes, Symbol order, Int most) {
+  const Symbol ordered =
+      call("to", {index_select(boxes, 0, order), emitter().builder.constant(Device())});
+  const Arg threshold = node.optional(3) ? builtin("number.float", {to_number(node[3])}) : Arg(0.0);
+  const Symbol survives =
+      call("_surviving_boxes", {ordered, nullptr, threshold}, of_rank(DType::Bool, 1));
+  return slice(call("masked_select", {order, on_device(survives->var)}), 0, 0, most);
 }
-
-Symbol masked(Symbol values, Symbol mask) { return call("masked_select", {values, mask}); }
 
 /// The boxes that are kept for one image and class, best first.
 Symbol suppress(const Call& node, Symbol boxes, Symbol scores) {
-  const Symbol order = call("argsort", {scores, 0, true}, of_rank(DType::Int64, 1));
   const Symbol candidates =
-      node.optional(4)
-          ? masked(order, compare("gt", {index_select(scores, 0, order), to_number(node[4])}))
-          : order;
-  const Arg threshold = node.optional(3) ? to_number(node[3]) : Arg(0);
-  const auto keep_first = [&](Int, const Symbols& carried) {
-    const Symbol left = carried[0], others = slice(overlaps(index_select(boxes, 0, left)), 0, 1);
-    // Two empty boxes give NaN, and do not overlap.
-    const Symbol rest =
-        masked(slice(left, 0, 1), map("logical_not", {compare("gt", {others, threshold})}));
-    return Trip{{rest, select(left, 0, 0)}, is_true(size(rest, 0))};
-  };
-  return loop(node.optional(2) ? to_int(node[2]) : 0, is_true(size(candidates, 0)), {candidates}, 1,
-              keep_first)[1];
+      node.optional(4) ? flatten(call("argwhere", {compare("gt", {scores, to_number(node[4])})},
+                                      of_rank(DType::Int64, 2)))
+                       : arange(0, size(scores, 0));
+  const Symbol order = index_select(
+      candidates, 0, call("argsort", {index_select(scores, 0, candidates), 0, true}, *candidates));
+  // The time grows with the square of the boxes, and the best few usually give enough.
+  const Int count = size(order, 0),
+            most = least(greatest(node.optional(2) ? to_int(node[2]) : 0, 0), count),
+            few = most * 4;
+  const Symbol first = survivors(node, boxes, slice(order, 0, 0, few), most);
+  return branch(
+      is_true(is_negative(few - count) * (most - size(first, 0))),
+      [&] { return Symbols{survivors(node, boxes, order, most)}; },
+      [&] { return Symbols{first}; })[0];
 }
 
 Symbol non_max_suppression(Call& node) {
