@@ -6,7 +6,8 @@ import functools
 import math
 from collections.abc import Sequence
 
-from rushlight import _C, jit
+import rushlight
+from rushlight import _C
 from rushlight._C import Tensor, matmul
 from rushlight._decompositions import (
     cholesky,
@@ -65,7 +66,7 @@ def matrix_norm(
     if isinstance(ord, str) or abs(ord) not in (1, 2, math.inf):
         raise RuntimeError(f"linalg.matrix_norm: 'ord' {ord!r} is not a matrix norm")
     if abs(ord) == 2:
-        if jit.is_scripting():  # The other norms stay scriptable where `ord` or `dim` varies.
+        if rushlight.jit.is_scripting():  # The other norms stay scriptable if `ord` varies.
             raise RuntimeError(f"linalg.matrix_norm: a script cannot compute 'ord' {ord}")
         sizes = svdvals(A.to(dtype=dtype).movedim(dim, (-2, -1)))[..., None].movedim((-2, -1), dim)
     else:

@@ -9,6 +9,7 @@ import rushlight as torch
 from rushlight import nn
 from rushlight.nn import functional as F
 from rushlight.utils.checkpoint import checkpoint
+from rushlight.vision import ops
 
 OTHER_OPTIMISERS = ["Adadelta", "Adagrad", "Adamax", "NAdam", "RAdam", "RMSprop"]
 
@@ -55,3 +56,13 @@ def test_checkpoints_keep_the_device():
     )
     assert_same([state, on_gpu], [on_cpu, on_cpu])
     assert not on_cpu["0.weight"].is_cuda
+
+
+def test_boxes_are_suppressed_and_pooled_on_the_gpu():
+    corners, scores, features = torch.rand(12, 2) * 4, torch.rand(12), torch.randn(1, 2, 6, 6)
+    results = []
+    for device in ("cpu", "cuda"):
+        boxes, own = torch.cat([corners, corners + 3], 1).to(device), scores.to(device)
+        kept = boxes[ops.batched_nms(boxes, own, (own > 0.5).long(), 0.3)]
+        results.append(ops.roi_align(features.to(device), [kept], 2).cpu())
+    torch.testing.assert_close(*results)

@@ -101,7 +101,7 @@ def adjust_hue(img: ImageT, hue_factor: float) -> ImageT:
     if get_image_num_channels(img) == 1 and img.mode != "P":
         return img
     hue, *others = img.convert("HSV").split()
-    step = int(hue_factor * 255) % 256
+    step: int = int(hue_factor * 255) % 256
     turned = hue.point([*range(step, 256), *range(step)])
     return Image.merge("HSV", [turned, *others]).convert(img.mode)
 
