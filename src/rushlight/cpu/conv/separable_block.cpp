@@ -1,6 +1,7 @@
 // A task sweeps down a band of the output's rows, for a slice of the wide channels. It expands the
-// input's rows into a ring, convolves those, and projects the result. Only a task that has all the
-// channels can project.
+// input's rows into a ring and convolves those, a chunk of channels at a time so that they pass
+// through the level-1 cache, and projects the result. Only a task that has all the channels can
+// project.
 
 #include "rushlight/cpu/conv/separable_block.h"
 
@@ -8,6 +9,7 @@
 
 #include "rushlight/base/machine.h"
 #include "rushlight/base/scratch.h"
+#include "rushlight/base/small_vector.h"
 #include "rushlight/base/thread_pool.h"
 #include "rushlight/cpu/conv/direct/box_reader.h"
 #include "rushlight/cpu/conv/lanewise_plan.h"
@@ -21,8 +23,11 @@ namespace {
 enum Stage { kExpand, kDepthwise, kProject };
 
 constexpr int64_t kLine = 16;
-/// Enough rows of a product to repay reading its weight from the level-2 cache.
-constexpr int64_t kStepPixels = 48;
+/// Enough rows of a product to repay reading its weight from the level-2 cache. A step that is to
+/// be projected has fewer, as all its channels wait there too.
+constexpr int64_t kStepPixels = 100, kProjectedStepPixels = 48;
+/// Half of a level-1 cache.
+constexpr int64_t kChunkFloats = 6144;
 
 struct Division {
   explicit Division(const BlockShape& shape) {
@@ -30,7 +35,8 @@ struct Division {
     const int64_t height = conv.output[1], channels = conv.in_channels;
     const LanewiseAxis down(conv, ConvPass::Forward, 1), along(conv, ConvPass::Forward, 2);
     const int64_t shared_rows = std::max<int64_t>(down.window_size(1) - conv.stride[1], 1);
-    step_rows = even_block(height, ceil_div(kStepPixels, conv.output[2]), 1);
+    const int64_t step_pixels = shape.out_channels > 0 ? kProjectedStepPixels : kStepPixels;
+    step_rows = even_block(height, ceil_div(step_pixels, conv.output[2]), 1);
     ring_rows = down.window_size(step_rows);
     ring_width = std::max(along.window_size(conv.output[2]), conv.padding[2] + conv.input[2]);
     const auto pixels = static_cast<double>(conv.batch * volume(conv.output));
@@ -129,30 +135,33 @@ struct Block : Division {
 
 class Sweep {
  public:
-  Sweep(const Block& block, const Panels& expansion, const Panels& projection, int64_t slice)
+  /// `most_rows` bounds the rows of each `run`.
+  Sweep(const Block& block, const Panels& expansion, const Panels& projection, int64_t slice,
+        int64_t most_rows)
       : block_(block),
         conv_(block.conv),
         channels_(part_of(conv_.in_channels, block.slices, slice, kLine)),
         pitch_(direct::padded_stride(channels_.size())),
-        row_floats_(block.ring_width * pitch_),
-        memory_(block.ring_rows * row_floats_ + 2 * pitch_ +
+        chunk_(chunk_channels()),
+        row_floats_(block.ring_width * chunk_),
+        rings_(most_rows > block.step_rows ? ceil_div(channels_.size(), chunk_) : 1),
+        memory_(rings_ * block.ring_rows * row_floats_ + 2 * pitch_ +
                 (projects() ? block.step_rows * conv_.output[2] * pitch_ : 0)),
         places_(block.ring_rows * conv_.input[2]) {
-    if (block.shape.in_channels > 0)
-      expansion_ = expansion.product(slice, block.stages[kExpand].bias);
+    if (expands()) expansion_ = expansion.product(slice, block.stages[kExpand].bias);
     if (projects()) projection_ = projection.product(0, block.stages[kProject].bias);
-    for (int64_t row = 0; row < block.ring_rows; ++row) {
-      float* const start = ring() + row * row_floats_;
-      std::fill_n(start, conv_.padding[2] * pitch_, 0.0F);
-      std::fill(start + (conv_.padding[2] + conv_.input[2]) * pitch_, start + row_floats_, 0.0F);
+    for (int64_t row = 0; row < rings_ * block.ring_rows; ++row) {
+      float* const start = memory_.data() + row * row_floats_;
+      std::fill_n(start, conv_.padding[2] * chunk_, 0.0F);
+      std::fill(start + (conv_.padding[2] + conv_.input[2]) * chunk_, start + row_floats_, 0.0F);
     }
     std::fill_n(biases(), pitch_, 0.0F);
     if (const float* bias = block.stages[kDepthwise].bias)
       std::copy_n(bias + channels_.begin, channels_.size(), biases());
     along_.for_each_run(along_.taps(0), [&](int64_t position, int64_t tap, int64_t taps) {
-      row_runs_.push_back({(position + conv_.padding[2]) * pitch_, tap * block.tap_pitch, taps});
+      row_runs_.push_back({(position + conv_.padding[2]) * chunk_, tap * block.tap_pitch, taps});
     });
-    runs_.resize(conv_.kernel[1] * row_runs_.size());
+    runs_.resize(block.step_rows * conv_.kernel[1] * row_runs_.size());
     // The first step finds the weights in a far cache.
     for (const BlockProduct<float>* product : {&expansion_, &projection_})
       upcoming_.add(product->b, product->depth * product->columns);
@@ -166,41 +175,64 @@ class Sweep {
       const int64_t count = std::min(block_.step_rows, rows.end - y), top = down_.window_origin(y);
       const Range needed{std::max(filled, top),
                          std::min(top + down_.window_size(count), conv_.input[1])};
-      if (needed.size() > 0) fill(sample, needed);
       filled = std::max(filled, needed.end);
+      if (expands() && needed.size() > 0) prepare_expansion(sample, needed);
+      list_runs(y, count);
       const int64_t pixel = (sample * conv_.output[1] + y) * conv_.output[2];
-      projects() ? convolve_and_project(y, count, pixel)
-                 : convolve_into_output(y, count, pixel, totals);
+      for (int64_t begin = 0; begin < channels_.size(); begin += chunk_) {
+        const Range chunk{begin, std::min(begin + chunk_, channels_.size())};
+        if (needed.size() > 0) expands() ? expand(chunk) : stage(sample, needed, chunk);
+        projects() ? convolve(chunk, wide() + begin, pitch_,
+                              {nullptr, block_.stages[kDepthwise].activation})
+                   : convolve_into_output(chunk, pixel, totals);
+      }
+      upcoming_.clear();
+      if (projects()) project(pixel);
     }
   }
 
  private:
+  bool expands() const { return block_.shape.in_channels > 0; }
   bool projects() const { return block_.shape.out_channels > 0; }
-  float* ring() const { return memory_.data(); }
-  float* biases() const { return ring() + block_.ring_rows * row_floats_; }
-  int64_t ring_offset(int64_t row) const { return row % block_.ring_rows * row_floats_; }
 
-  void fill(int64_t sample, Range rows) {
-    const int64_t width = conv_.input[2], left = conv_.padding[2] * pitch_;
-    if (block_.shape.in_channels == 0) {
-      for (int64_t y = rows.begin; y < rows.end; ++y) {
-        stage_window(block_.input, {conv_.in_channels, conv_.input},
-                     {sample, {0, y, 0}, {1, 1, width}, channels_.begin, channels_.size()},
-                     ring() + ring_offset(y) + left, {0, 0, pitch_});
-      }
-      return;
+  /// Whole panels of the expansion, as many as have a ring that fits the level-1 cache.
+  int64_t chunk_channels() const {
+    const int64_t panel = std::lcm(block_kernels<float>().panel_columns(channels_.size()), kLine);
+    const int64_t fitting = kChunkFloats / (block_.ring_rows * block_.ring_width);
+    return std::min(std::max<int64_t>(fitting / panel, 1) * panel,
+                    round_up(channels_.size(), kLine));
+  }
+
+  /// Chunks share one ring if no row outlasts its step.
+  float* ring(Range chunk) const {
+    return memory_.data() + (rings_ > 1 ? chunk.begin * block_.ring_rows * block_.ring_width : 0);
+  }
+  float* biases() const { return memory_.data() + rings_ * block_.ring_rows * row_floats_; }
+  float* wide() const { return biases() + pitch_; }
+  int64_t ring_offset(int64_t row) const { return row % block_.ring_rows * row_floats_; }
+  int64_t step_pixels() const { return std::ssize(run_counts_) * conv_.output[2]; }
+
+  void stage(int64_t sample, Range rows, Range chunk) {
+    for (int64_t y = rows.begin; y < rows.end; ++y) {
+      stage_window(
+          block_.input, {conv_.in_channels, conv_.input},
+          {sample, {0, y, 0}, {1, 1, conv_.input[2]}, channels_.begin + chunk.begin, chunk.size()},
+          ring(chunk) + ring_offset(y) + conv_.padding[2] * chunk_, {0, 0, chunk_});
     }
+  }
+
+  void prepare_expansion(int64_t sample, Range rows) {
+    const int64_t width = conv_.input[2];
     int64_t* place = places_.data();
     for (int64_t y = rows.begin; y < rows.end; ++y) {
-      for (int64_t x = 0, start = ring_offset(y) + left; x < width; ++x)
-        *place++ = start + x * pitch_;
+      for (int64_t x = 0, start = ring_offset(y) + conv_.padding[2] * chunk_; x < width; ++x)
+        *place++ = start + x * chunk_;
     }
     BlockProduct<float>& product = expansion_;
     product.rows = rows.size() * width;
     product.a_row_stride = block_.input.pitch(product.depth);
     product.a =
         block_.input.data + (sample * conv_.input[1] + rows.begin) * width * product.a_row_stride;
-    product.c = ring();
     product.c_rows = places_.data();
     product.epilogue.activation = block_.stages[kExpand].activation;
     if (rows.end < conv_.input[1])
@@ -208,55 +240,66 @@ class Sweep {
                     block_.step_rows * conv_.stride[1] * width, product.a_row_stride);
     product.prefetch = upcoming_.spread_over(product.rows * product.depth *
                                              ceil_div(product.columns, kernels_.lanes));
-    block_kernels<float>().multiply(product);
-    upcoming_.clear();
   }
 
-  void convolve(int64_t first, int64_t count, float* target, int64_t pitch,
-                const Epilogue& epilogue) {
-    const int64_t width = conv_.output[2];
-    const bool in_registers = !epilogue.residual && epilogue.activation.is_clamp();
-    for (int64_t i = 0; i < count; ++i) {
-      TapRun* next = runs_.data();
+  void expand(Range chunk) const {
+    BlockProduct<float> product = expansion_;
+    product.columns = chunk.size();
+    product.b += chunk.begin * product.depth;
+    if (product.bias) product.bias += chunk.begin;
+    product.c = ring(chunk);
+    block_kernels<float>().multiply(product);
+  }
+
+  /// The taps of each of a step's rows that fall inside the image.
+  void list_runs(int64_t first, int64_t count) {
+    run_counts_.clear();
+    TapRun* next = runs_.data();
+    for (int64_t row = first; row < first + count; ++row) {
+      const TapRun* const start = next;
       for (int64_t tap = 0; tap < conv_.kernel[1]; ++tap) {
-        const int64_t y = down_.window_origin(first + i) + tap * down_.spacing;
+        const int64_t y = down_.window_origin(row) + tap * down_.spacing;
         if (y < 0 || y >= conv_.input[1]) continue;
         const int64_t input = ring_offset(y), weight = tap * conv_.kernel[2] * block_.tap_pitch;
         for (const TapRun& run : row_runs_)
           *next++ = {input + run.input, weight + run.weight, run.taps};
       }
-      float* const row = target + i * width * pitch;
-      kernels_.convolve({.runs = runs_.data(),
-                         .run_count = next - runs_.data(),
-                         .length = width,
-                         .width = channels_.size(),
-                         .input_step = along_.advance * pitch_,
-                         .weight_step = along_.run_tap_step() * block_.tap_pitch,
-                         .output_step = pitch,
-                         .clamp = in_registers ? epilogue.activation : Activation()},
-                        ring(), block_.taps->data<float>() + channels_.begin, biases(), false, row);
-      if (!in_registers)
-        finish_rows(epilogue.at(row - target), row, pitch, width, channels_.size());
+      run_counts_.push_back(next - start);
     }
   }
 
-  void convolve_into_output(int64_t first, int64_t count, int64_t pixel, float* totals) {
-    const int64_t pitch = block_.output.pitch(conv_.out_channels),
-                  offset = pixel * pitch + channels_.begin;
-    convolve(first, count, block_.output.data + offset, pitch, block_.output.epilogue.at(offset));
-    if (!totals) return;
-    float* const sums = biases() + pitch_;
-    kernels_.sum_positions(block_.output.data + offset, pitch, count * conv_.output[2],
-                           channels_.size(), sums);
-    finish_rows({sums}, totals + channels_.begin, 0, 1, channels_.size());
+  void convolve(Range chunk, float* target, int64_t pitch, const Epilogue& epilogue) const {
+    const bool in_registers = !epilogue.residual && epilogue.activation.is_clamp();
+    LanewiseLine line{.runs = runs_.data(),
+                      .length = conv_.output[2],
+                      .width = chunk.size(),
+                      .input_step = along_.advance * chunk_,
+                      .weight_step = along_.run_tap_step() * block_.tap_pitch,
+                      .output_step = pitch,
+                      .clamp = in_registers ? epilogue.activation : Activation()};
+    const float* const taps = block_.taps->data<float>() + channels_.begin + chunk.begin;
+    for (float* row = target; const int64_t count : run_counts_) {
+      line.run_count = count;
+      kernels_.convolve(line, ring(chunk), taps, biases() + chunk.begin, false, row);
+      line.runs += count;
+      row += line.length * pitch;
+    }
+    if (!in_registers) finish_rows(epilogue, target, pitch, step_pixels(), chunk.size());
   }
 
-  void convolve_and_project(int64_t first, int64_t count, int64_t pixel) {
-    float* const wide = biases() + pitch_;
-    convolve(first, count, wide, pitch_, {nullptr, block_.stages[kDepthwise].activation});
+  void convolve_into_output(Range chunk, int64_t pixel, float* totals) const {
+    const int64_t pitch = block_.output.pitch(conv_.out_channels),
+                  channel = channels_.begin + chunk.begin, offset = pixel * pitch + channel;
+    convolve(chunk, block_.output.data + offset, pitch, block_.output.epilogue.at(offset));
+    if (!totals) return;
+    kernels_.sum_positions(block_.output.data + offset, pitch, step_pixels(), chunk.size(), wide());
+    finish_rows({wide()}, totals + channel, 0, 1, chunk.size());
+  }
+
+  void project(int64_t pixel) {
     BlockProduct<float>& product = projection_;
-    product.rows = count * conv_.output[2];
-    product.a = wide;
+    product.rows = step_pixels();
+    product.a = wide();
     product.a_row_stride = pitch_;
     product.c_row_stride = block_.output.pitch(product.columns);
     product.c = block_.output.data + pixel * product.c_row_stride;
@@ -269,11 +312,12 @@ class Sweep {
   const ConvShape& conv_;
   const LanewiseAxis down_{conv_, ConvPass::Forward, 1}, along_{conv_, ConvPass::Forward, 2};
   Range channels_;
-  int64_t pitch_, row_floats_;
-  Scratch<float>
-      memory_;  // The ring, the depthwise biases, and the rows to project or a step's sums.
+  int64_t pitch_, chunk_, row_floats_, rings_;
+  // The rings, the depthwise biases, and the rows to project or a step's sums.
+  Scratch<float> memory_;
   Scratch<int64_t> places_;
   std::vector<TapRun> row_runs_, runs_;
+  SmallVector<int64_t, 16> run_counts_;  // For each row of the step.
   BlockProduct<float> expansion_{}, projection_{};
   Prefetcher upcoming_;
 };
@@ -310,7 +354,8 @@ void run_block(const BlockShape& shape, const std::array<BlockStage, 3>& stages,
   };
   parallel_tasks(block.bands * block.slices, [&](int64_t task) {
     const FlushSubnormals flush;
-    Sweep sweep(block, expansion, projection, task % block.slices);
+    Sweep sweep(block, expansion, projection, task % block.slices,
+                std::min(height, ceil_div(batch * height, block.bands)));
     for_each_sample(task / block.slices, [&](int64_t sample, Range rows, float* sums) {
       sweep.run(sample, rows, sums);
     });
