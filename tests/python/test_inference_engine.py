@@ -67,6 +67,13 @@ def conv(inputs, outputs, kernel=1, stride=1, **options):
     return nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, **options)
 
 
+def trained(norm):
+    """A batch norm that is far from the identity."""
+    for tensor in (norm.weight, norm.bias, norm.running_mean, norm.running_var):
+        tensor.uniform_(0.5, 2)
+    return norm
+
+
 def dense_block(x, *layers):
     features = [layers[0](x)]
     for layer in layers[1:]:
@@ -101,7 +108,10 @@ FUSIONS = {
         lambda: Net(
             dense_block,
             conv(32, 16),
-            *[nn.Sequential(nn.BatchNorm2d(n), nn.ReLU(), conv(n, 8, 3)) for n in (16, 24, 32)],
+            *[
+                nn.Sequential(trained(nn.BatchNorm2d(n)), nn.ReLU(), conv(n, 8, 3))
+                for n in (16, 24, 32)
+            ],
         ),
         [")"] * 4,
     ),
@@ -220,6 +230,11 @@ def test_a_row_after_a_relu_skips_only_what_is_zero(instruction_set):
         assert optimized(net, x)(x).isnan().nonzero().tolist() == [[0, 7]]
 
 
+@pytest.mark.parametrize("after", [nn.ReLU(), conv(3, 8, 3), nn.AvgPool2d(2)], ids=repr)
+def test_a_norm_of_planar_images(after):
+    check(nn.Sequential(trained(nn.BatchNorm2d(3)), after).eval(), torch.randn(2, 3, 9, 8))
+
+
 def test_an_operator_without_a_layer_leaves_the_others_fused():
     def forward(x, a, b):
         return b(F.pad(a(x).relu(), (0, 0, 0, 0, 3, 1), value=2)).relu()
@@ -306,7 +321,7 @@ class RandomNet(nn.Module):
         layers = [
             *convolutions * 4,
             lambda: kind("ConvTranspose{}d")(channels, width, 2, 2),
-            lambda: kind("BatchNorm{}d")(channels),
+            lambda: trained(kind("BatchNorm{}d")(channels)),
             lambda: kind("InstanceNorm{}d")(channels, affine=True),
             lambda: nn.GroupNorm(1, channels),
             lambda: kind("MaxPool{}d")(3, stride, 1),

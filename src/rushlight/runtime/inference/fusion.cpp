@@ -280,9 +280,8 @@ class Fuser {
     Step* writer = sole_writer(source);
     if (!writer || !writer->as<Copy>() || writer->residual) return;
     Source earlier = writer->sources[0];
-    const bool has_samples = earlier.sample_stride != 0 || earlier.layout == ImageLayout::Planar;
     if (earlier.shape.channels != source.shape.channels ||
-        (has_samples && earlier.shape.batch != source.shape.batch))
+        (earlier.sample_stride != 0 && earlier.shape.batch != source.shape.batch))
       return;
     earlier.shape = source.shape;
     earlier.activation = writer->activation;

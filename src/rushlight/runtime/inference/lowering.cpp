@@ -88,9 +88,7 @@ Value channel_norm(Recorder& recorder, Arguments arguments) {
                             vector(arguments[2], shape.channels), arguments[6].to<float>()};
   const int64_t count = shape.samples * shape.channels;
   const bool is_given = !arguments[3].is_none();
-  Source source = is_given
-                      ? recorder.images(input)
-                      : recorder.rows(recorder.locate(input), image_order(input.dim()), 1, true);
+  Source source = recorder.rows(recorder.locate(input), image_order(input.dim()), 1, !is_given);
   const Place vectors = recorder
                             .locate(is_given ? fixed_affine(recorder, arguments, shape, parameters)
                                              : recorder.allocate({3 * count}, {1}))
