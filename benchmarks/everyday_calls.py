@@ -122,7 +122,9 @@ def products(n: int) -> Calls:
     heads, points = torch.randn(2 * n, 6, 197, 64), torch.randn(20_000 * n, 3)
     for dtype in (torch.bfloat16, torch.float16, torch.float64):
         kind = str(dtype).rpartition(".")[2]
-        yield f"{kind} linear", trained(F.linear, rows.to(dtype), weight.to(dtype))
+        # PyTorch takes seconds over float16's gradient.
+        call = plain if dtype == torch.float16 else trained
+        yield f"{kind} linear", call(F.linear, rows.to(dtype), weight.to(dtype))
         yield f"{kind} linear of a row", plain(F.linear, rows[:n].to(dtype), weight.to(dtype))
     for side in (3, 8, 32):
         matrices = torch.randn(100_000 * n // side**2, side, side)

@@ -18,8 +18,11 @@ import peers
 from library import Work, torch
 from timing import best_time
 
+Times = dict[str, list[float]]
+
 SCALES = (1, 10)
-BUDGET = 0.015  # Seconds for each call.
+BUDGET = 0.004  # Seconds for each call, in each round.
+ROUNDS = 2  # The libraries take turns, so that a slow spell of the machine spoils neither.
 
 
 def settled(result: Any) -> None:
@@ -45,18 +48,25 @@ def passes(name: str, call: everyday_calls.Call) -> Iterator[tuple[str, Work]]:
         yield f"{name}, with backward", both
 
 
-def measure(pattern: str) -> dict[str, list[float]]:
+def measure(pattern: str) -> Times:
     """The seconds that each call takes at each scale."""
-    times: dict[str, list[float]] = {}
+    times: Times = {}
     torch.manual_seed(0)
     for scale in SCALES:
         for name, call in everyday_calls.calls(scale):
             for case, work in passes(name, call) if re.search(pattern, name) else ():
+                work()
                 times.setdefault(case, []).append(best_time(work, BUDGET))
     return times
 
 
-def report(ours: dict[str, list[float]], theirs: dict[str, list[float]]) -> None:
+def best_of(rounds: list[Times]) -> Times:
+    return {
+        case: list(map(min, zip(*(r[case] for r in rounds), strict=True))) for case in rounds[0]
+    }
+
+
+def report(ours: Times, theirs: Times) -> None:
     ratios = {case: [t / o for t, o in zip(theirs[case], ours[case], strict=True)] for case in ours}
     for case in sorted(ratios, key=lambda case: min(ratios[case])):
         cells = zip(ratios[case], ours[case], strict=True)
@@ -74,7 +84,8 @@ if __name__ == "__main__":
         print(json.dumps(measure(sys.argv[2])))
     else:
         command = "working_sizes.py", "--measure", "".join(sys.argv[1:2])
-        report(
-            peers.run("rushlight", *command),
-            peers.run("torch", *command, settings=peers.TUNED_MALLOC),
-        )
+        own, peer = [], []
+        for _ in range(ROUNDS):
+            own.append(peers.run("rushlight", *command))
+            peer.append(peers.run("torch", *command, settings=peers.TUNED_MALLOC))
+        report(best_of(own), best_of(peer))

@@ -56,6 +56,13 @@ def test_functions_of_two_numbers(each_instruction_set, name, units):
     check(name, *(grid.ravel() for grid in np.meshgrid(x, x)), units=units)
 
 
+def test_nextafter(each_instruction_set):
+    x, y = (grid.ravel() for grid in np.meshgrid(sweep(1), sweep(1)))
+    with np.errstate(all="ignore"):
+        expected = np.nextafter(x, y)
+    np.testing.assert_array_equal(torch.tensor(x).nextafter(torch.tensor(y)).numpy(), expected)
+
+
 def test_powers_are_accurate_up_to_overflow(each_instruction_set):
     draw = np.random.default_rng(0)
     x = np.concatenate([draw.uniform(0.5, 2, 20000), 10 ** draw.uniform(-300, 300, 5000)])

@@ -122,3 +122,16 @@ def test_strides_follow_the_input():
 def test_bad_arguments(error, message, call):
     with pytest.raises(error, match=message):
         call(torch.ones(1, 2, 4, 4))
+
+
+@pytest.mark.parametrize("mode", ["constant", "reflect", "replicate", "circular"])
+@pytest.mark.parametrize("pad", [(2, 3, 1, 4), (0, 5, 2, 0), (4, 0, 0, 0), (-3, 2, 3, -2), (1, 1)])
+def test_padding_of_wide_planes(each_instruction_set, mode, pad):
+    x = torch.randn(3, 5, 70, 45) if len(pad) == 4 else torch.randn(2, 3, 900)
+    value = 1.5 if mode == "constant" else None
+    results = []
+    for leaf in (x.clone().requires_grad_(), x.double().requires_grad_()):
+        padded = F.pad(leaf, pad, mode, value)
+        upstream = torch.arange(padded.numel()).view_as(padded).to(leaf.dtype)
+        results.append([padded.float(), torch.autograd.grad(padded, leaf, upstream)[0].float()])
+    assert all(map(torch.equal, *results))

@@ -34,6 +34,7 @@ target_sources(rushlight_kernels PRIVATE
   resample/axis_map.cpp
   resample/grid.cpp
   resample/max_pool.cpp
+  resample/padding.cpp
   resample/resample.cpp
   resample/row_plan.cpp
 )

@@ -71,7 +71,7 @@ target_sources(rushlight PRIVATE
 
 # These only call other operators, and are half as large when compiled for size.
 set_source_files_properties(
-  index/lookups.cpp index/writes.cpp linalg/distances.cpp linalg/einsum.cpp linalg/products.cpp
+  index/lookups.cpp index/writes.cpp linalg/distances.cpp linalg/einsum.cpp
   pointwise/math.cpp random/distributions.cpp reduce/calculus.cpp reduce/ranks.cpp reduce/scan.cpp
   reduce/sets.cpp reduce/statistics.cpp shape/arrange.cpp shape/in_place.cpp shape/matrices.cpp
   TARGET_DIRECTORY rushlight PROPERTIES COMPILE_OPTIONS -Os)

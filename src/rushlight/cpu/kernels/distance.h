@@ -4,12 +4,15 @@
 
 namespace rushlight::cpu {
 
-/// One point, and `count` others. Vectors run over the others, so points may have few coordinates.
+/// One point, and `count` others.
 struct PointPairs {
-  static constexpr int64_t kPadding = 64;  // So many values can be read after each row.
+  static constexpr int64_t kPadding = 64;  // So many values can be read after a row of `others`.
 
   const float* point;
-  const float* others;  // Each coordinate is a row, and the rows lie `stride` apart.
+  /// Each coordinate is a row, and the rows lie `stride` apart, so that vectors run over the
+  /// others. With a stride of zero they run over the coordinates: each point is a row, with no
+  /// padding.
+  const float* others;
   int64_t coordinates, count, stride;
   bool is_euclidean;  // Or else the distance is the sum of the differences' magnitudes.
 };

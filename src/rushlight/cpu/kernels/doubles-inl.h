@@ -33,7 +33,6 @@ using Lane = double;
   }
 
 RL_BINARY_FROM_C_LIBRARY(hypot)
-RL_BINARY_FROM_C_LIBRARY(nextafter)
 
 HWY_INLINE Floats log_gamma(Floats x) {
   return lane_by_lane(x, x, [](double a, double) { return scalar::log_gamma(a); });

@@ -47,14 +47,6 @@ HWY_INLINE Floats hypot(Floats a, Floats b) {
                 sqrt(fma(x, x, y * y)) / scale);
 }
 
-HWY_INLINE Floats nextafter(Floats x, Floats towards) {
-  const Floats step = select((towards > x) != (x > 0), -1, 1);
-  const Floats moved =
-      hn::BitCast(Tag<float>(), hn::Add(bits_of(x), hn::ConvertTo(Tag<int32_t>(), step.v)));
-  return select(towards > x || towards < x, select(x == 0, copysign(0x1p-149, towards), moved),
-                select(x == towards, towards, kNan));
-}
-
 /// A positive finite number as `mantissa * 2^exponent`.
 struct Split {
   Floats mantissa, exponent;

@@ -41,6 +41,17 @@ HWY_NOINLINE Floats fmod(Floats x, Floats y) {
                  [](double a, double b) { return __builtin_fmod(a, b); });
 }
 
+HWY_INLINE Floats nextafter(Floats x, Floats towards) {
+  const hn::RebindToSigned<Tag<Lane>> ints;
+  const Flags shrinks = (towards > x) != (x > 0);
+  const auto step =
+      hn::Or(hn::VecFromMask(ints, hn::RebindMask(ints, shrinks.m)), hn::Set(ints, 1));
+  const Floats moved = hn::BitCast(Tag<Lane>(), hn::Add(hn::BitCast(ints, x.v), step));
+  const Floats least = copysign(kIsFloat64<Floats> ? 0x1p-1074 : 0x1p-149, towards);
+  return select(towards > x || towards < x, select(x == 0, least, moved),
+                select(x == towards, towards, kNan));
+}
+
 /// The tangent, from 0 to 1, of the angle between a point and the nearest axis.
 HWY_INLINE Floats slope_in_octant(Floats y, Floats x) {
   const Floats low = minimum(abs(x), abs(y)), high = maximum(abs(x), abs(y));

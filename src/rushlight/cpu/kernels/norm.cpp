@@ -69,11 +69,11 @@ void gradient_sums(const NormGradientPixels& given, float* sums, float* products
 
 /// A vector of channels for each of `width` pixels. The lanes beyond `height` repeat a plane.
 HWY_INLINE void load_turned(const float* planes, int64_t stride, int64_t height, int64_t width,
-                            Vec<float> (&pixels)[kLanes<float>]) {
+                            int64_t ahead, Vec<float> (&pixels)[kLanes<float>]) {
 #pragma GCC unroll 16
   for (int64_t i = 0; i < kLanes<float>; planes += ++i < height ? stride : 0) {
     pixels[i] = load(planes, width);
-    __builtin_prefetch(planes + 64, 0, 2);  // More streams than the hardware follows.
+    __builtin_prefetch(planes + ahead, 0, 2);  // More streams than the hardware follows.
   }
   transpose_square(pixels);
 }
@@ -82,6 +82,9 @@ HWY_INLINE void load_turned(const float* planes, int64_t stride, int64_t height,
   const PlaneRun p = given;
   for (int64_t c = 0; c < p.channels; c += kLanes<float>) {
     const int64_t height = p.channels - c;
+    // The next planes, or after the last of them the run before this one, which callers take next.
+    const int64_t ahead =
+        height > kLanes<float> ? kLanes<float> * p.stride : -c * p.stride - p.pixels;
     const Floats centre = load(p.centre + c, height);
     TwoSums totals(load(sums + c), load(products + c));
     for_each_vector<float>(p.pixels, [&](int64_t pixel, int64_t width) {
@@ -94,9 +97,9 @@ HWY_INLINE void load_turned(const float* planes, int64_t stride, int64_t height,
                     fma(term(i), Floats(inputs[i]) - centre, totals.second)};
         }
       };
-      load_turned(p.input + c * p.stride + pixel, p.stride, height, width, inputs);
+      load_turned(p.input + c * p.stride + pixel, p.stride, height, width, ahead, inputs);
       if (!p.grad) return add([&](int64_t i) { return Floats(inputs[i]) - centre; });
-      load_turned(p.grad + c * p.stride + pixel, p.stride, height, width, grads);
+      load_turned(p.grad + c * p.stride + pixel, p.stride, height, width, ahead, grads);
       add([&](int64_t i) { return Floats(grads[i]); });
     });
     store(totals.first.v, sums + c);

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "rushlight/base/scratch.h"
+#include "rushlight/cpu/resample/padding.h"
 #include "rushlight/cpu/resample/row_plan.h"
 
 namespace rushlight::cpu {
@@ -16,6 +17,11 @@ void resample(const ImageMap<T>& map, int64_t batch, int64_t channels, ImageInpu
       std::ssize(map[0].indices) * std::ssize(map[1].indices) * map[2].sources);
   write_rows_in<T>(
       layout, target, target_shape(map, batch, channels), [&](T* data, int64_t stride) {
+        if constexpr (std::is_same_v<T, float>) {
+          if (layout == ImageLayout::Planar &&
+              try_pad_planes(map, batch * channels, images.data(), fill, data))
+            return;
+        }
         const RowPlan<T> plan(map, batch, channels, layout, std::multiplies<T>(),
                               {images.pixel_stride(), stride});
         plan.for_each_block([&](const RowBlock<T>& block, int64_t channel) {

@@ -33,17 +33,20 @@ bool has_kernel(const Tensor& points, double p) {
 /// Calls `visit(row, pairs)`, in parallel, for each row of `x1` with all those of `x2`.
 void for_each_point(const Tensor& x1, const Tensor& x2, bool is_euclidean,
                     FunctionRef<void(int64_t, cpu::PointPairs)> visit) {
-  const int64_t rows = x1.size(-2), count = x2.size(-2), coordinates = x1.size(-1),
-                stride = round_up(count, 16) + cpu::PointPairs::kPadding;
-  const Tensor columns = new_zeros(x2, with_size(mT(x2).sizes(), -1, stride));
-  copy_(narrow(columns, -1, 0, count), mT(x2));
-  const Reader points(contiguous(x1)), others(columns);
+  const int64_t rows = x1.size(-2), count = x2.size(-2), coordinates = x1.size(-1);
+  const bool are_few = count <= std::max<int64_t>(coordinates, 8);
+  const int64_t stride = are_few ? 0 : round_up(count, 16) + cpu::PointPairs::kPadding;
+  const Tensor arranged =
+      are_few ? contiguous(x2) : new_zeros(x2, with_size(mT(x2).sizes(), -1, stride));
+  if (!are_few) copy_(narrow(arranged, -1, 0, count), mT(x2));
+  const Reader points(contiguous(x1)), others(arranged);
   parallel_for(x1.numel() / coordinates, grain_for(count * coordinates / 4),
                [&](int64_t begin, int64_t end) {
                  for (int64_t row = begin; row < end; ++row) {
-                   visit(row, {points.data<float>() + row * coordinates,
-                               others.data<float>() + row / rows * coordinates * stride,
-                               coordinates, count, stride, is_euclidean});
+                   visit(row,
+                         {points.data<float>() + row * coordinates,
+                          others.data<float>() + row / rows * arranged.size(-2) * arranged.size(-1),
+                          coordinates, count, stride, is_euclidean});
                  }
                });
 }
@@ -98,7 +101,7 @@ Tensor distances_kernel(const Tensor& x1, const Tensor& x2, bool is_euclidean) {
   const auto distances = cpu::distance_kernels().distances;
   for_each_point(x1, others, is_euclidean, [&](int64_t row, cpu::PointPairs pairs) {
     if (x2.defined()) return distances(pairs, writer.data<float>() + row * count);
-    pairs.others += row + 1;
+    pairs.others += (row + 1) * (pairs.stride == 0 ? pairs.coordinates : 1);
     pairs.count -= row + 1;
     distances(pairs, writer.data<float>() + pairs_before(row));
   });

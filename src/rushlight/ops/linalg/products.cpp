@@ -1,3 +1,5 @@
+#include "rushlight/core/access.h"
+#include "rushlight/cpu/strided_loop.h"
 #include "rushlight/ops/common.h"
 #include "rushlight/ops/linalg/matmul.h"
 #include "rushlight/ops/linalg/matmul.ops.h"
@@ -5,6 +7,7 @@
 #include "rushlight/ops/reduce/reduce.h"
 #include "rushlight/ops/reduce/reduce.ops.h"
 #include "rushlight/ops/shape/join.ops.h"
+#include "rushlight/ops/shape/views.h"
 
 namespace rushlight {
 namespace {
@@ -23,6 +26,31 @@ Tensor with_columns(const Tensor& tensor, IntArray dims, Shape& kept) {
   }
   order.append(dims.begin(), dims.end());
   return reshape(permute(tensor, order), {rows, columns});
+}
+
+/// `cross` for float32 on the CPU, in one pass over the first coordinates.
+Tensor cross_of_floats(const Tensor& a, const Tensor& b, int64_t dim) {
+  Tensor result = Tensor::allocate(a.sizes(), DType::Float32);
+  const Reader left(a), right(b);
+  const Writer writer(result);
+  const Shape sizes = with_size(a.sizes(), dim, 1);
+  cpu::StridedLoop loop(sizes);
+  loop.add(writer.data(), DType::Float32, sizes, result.strides());
+  loop.add(left.data(), DType::Float32, sizes, a.strides());
+  loop.add(right.data(), DType::Float32, sizes, b.strides());
+  loop.run([to = result.stride(dim), p = a.stride(dim), q = b.stride(dim)](const cpu::Tile& tile) {
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      for (int64_t column = 0; column < tile.columns; ++column) {
+        const float* u = &tile.planes[1].element<float>(row, column);
+        const float* v = &tile.planes[2].element<float>(row, column);
+        float* w = &tile.planes[0].element<float>(row, column);
+        w[0] = u[p] * v[2 * q] - u[2 * p] * v[q];
+        w[to] = u[2 * p] * v[0] - u[0] * v[2 * q];
+        w[2 * to] = u[0] * v[q] - u[p] * v[0];
+      }
+    }
+  });
+  return result;
 }
 
 }  // namespace
@@ -71,6 +99,9 @@ Tensor cross_composite(const Tensor& self, const Tensor& other, std::optional<in
 
 Tensor cross_kernel(const Tensor& self, const Tensor& other, int64_t dim) {
   RL_CHECK(self.size(dim) == 3 && other.size(dim) == 3, "needs size 3 along 'dim'");
+  if (self.dtype() == DType::Float32 && other.dtype() == DType::Float32 && !self.is_cuda() &&
+      self.sizes() == other.sizes())
+    return cross_of_floats(self, other, dim);
   const std::vector<Tensor> a = unbind(self, dim), b = unbind(other, dim);
   const auto minor = [&](int i, int j) { return addcmul(a[i] * b[j], a[j], b[i], -1); };
   return stack({minor(1, 2), minor(2, 0), minor(0, 1)}, dim);
