@@ -1,6 +1,7 @@
 """Gradients with float32 kernels of their own, against float64, on each instruction set."""
 
 import pytest
+from comparison import assert_close
 
 import rushlight as torch
 import rushlight.nn.functional as F
@@ -38,3 +39,15 @@ def test_float32_matches_float64(name, shape, each_instruction_set):
 
     for found, expected in zip(results(torch.float32), results(torch.float64), strict=True):
         assert (found - expected).abs().max() <= 2e-5 * (1 + expected.abs().max())
+
+
+@pytest.mark.parametrize("name", ["softmax", "log_softmax"])
+@pytest.mark.parametrize("shape", [(2, 21, 300), (1, 1100, 19), (3, 1, 2)])
+def test_softmax_down_columns(each_instruction_set, name, shape):
+    x, upstream = torch.randn(2, *shape)
+    results = []
+    for leaf in (x.clone().requires_grad_(), x.double().requires_grad_()):
+        output = getattr(leaf, name)(1)
+        results.append([output, *torch.autograd.grad(output, leaf, upstream.to(leaf.dtype))])
+    for actual, expected in zip(*results, strict=True):
+        assert_close(actual, expected)

@@ -60,9 +60,11 @@ HWY_INLINE Floats gap_along_row(const PointPairs& p, int64_t other, int64_t k, i
   const PointPairs p = given;
   if (p.stride == 0) return distances_of_rows(p, target);
   for (int64_t first = 0; first < p.count; first += kSums * kLanes<float>) {
-    Vec<float> totals[kSums] = {};
+    Vec<float> totals[kSums];
+    for_each_sum([&](int64_t s) { totals[s] = splat(0.0F); });
     for (int64_t start = 0; start < p.coordinates; start += kRun) {
-      Vec<float> sums[kSums] = {};
+      Vec<float> sums[kSums];
+      for_each_sum([&](int64_t s) { sums[s] = splat(0.0F); });
       for (int64_t k = start; k < HWY_MIN(start + kRun, p.coordinates); ++k) {
         for_each_sum([&](int64_t s) {
           const Floats gap =
@@ -85,7 +87,8 @@ HWY_INLINE Floats gap_along_row(const PointPairs& p, int64_t other, int64_t k, i
   if (p.stride == 0) return pull_of_rows(p, weights, target);
   for (int64_t first = 0; first < p.coordinates; first += kSums) {
     const auto coordinate = [&](int64_t s) { return HWY_MIN(first + s, p.coordinates - 1); };
-    Vec<float> sums[kSums] = {};
+    Vec<float> sums[kSums];
+    for_each_sum([&](int64_t s) { sums[s] = splat(0.0F); });
     for_each_vector<float>(p.count, [&](int64_t i, int64_t count) {
       const Floats weight = load(weights + i, count);
       for_each_sum([&](int64_t s) {

@@ -47,7 +47,7 @@ struct DownColumns {
 
 /// Kahan's summation, for long rows.
 struct Sum {
-  HWY_INLINE void clear() { total = lost = splat(0.0F); }
+  HWY_INLINE Sum() : total(splat(0.0F)), lost(total) {}
   HWY_INLINE void add(Floats value) {
     const Floats term = value - lost, next = term + total;
     lost = (next - total - term).v;
@@ -63,9 +63,9 @@ template <class Walk>
   const auto value = [&](int64_t i, int64_t count) {
     return first_lanes(load(source + i, count), count, -kInfinity);
   };
-  Vec<float> largest[Walk::kSlots] = {};
+  Vec<float> largest[Walk::kSlots];
   Sum sums[Walk::kSlots];
-  for (int64_t s = 0; s < walk.slots(); ++s) largest[s] = splat(-kInfinity), sums[s].clear();
+  for (Vec<float>& slot : largest) slot = splat(-kInfinity);
   walk.each([&](int64_t i, int64_t count, int64_t s) {
     largest[s] = hn::Max(largest[s], value(i, count).v);
   });
@@ -96,9 +96,10 @@ template <class Walk>
   const bool logarithm = walk.block.logarithm;
   // Summed in blocks, so that a long row loses little to rounding.
   constexpr int64_t kBlock = 1024;
-  Vec<float> totals[Walk::kSlots] = {};
+  Vec<float> totals[Walk::kSlots], parts[Walk::kSlots];
+  for (Vec<float>& slot : totals) slot = splat(0.0F);
   for (int64_t start = 0; start < walk.block.length; start += kBlock) {
-    Vec<float> parts[Walk::kSlots] = {};
+    for (Vec<float>& slot : parts) slot = splat(0.0F);
     Walk part = walk;
     part.block.length = HWY_MIN(kBlock, walk.block.length - start);
     part.each([&](int64_t i, int64_t count, int64_t s) {
