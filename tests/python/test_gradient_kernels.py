@@ -2,6 +2,7 @@
 
 import pytest
 from comparison import assert_close
+from image_forms import in_form, random
 
 import rushlight as torch
 import rushlight.nn.functional as F
@@ -51,3 +52,24 @@ def test_softmax_down_columns(each_instruction_set, name, shape):
         results.append([output, *torch.autograd.grad(output, leaf, upstream.to(leaf.dtype))])
     for actual, expected in zip(*results, strict=True):
         assert_close(actual, expected)
+
+
+@pytest.mark.parametrize(
+    "shape", [(5, 37, 9, 11), (2, 16, 70, 41), (9, 130, 17), (1, 40, 3, 12, 13)]
+)
+@pytest.mark.parametrize("per_sample", [False, True])
+def test_a_channel_factor_has_one_gradient_in_every_layout(shape, per_sample, each_instruction_set):
+    values, upstream = random(*shape), random(*shape, seed=1)
+    sizes = (*shape[1 - per_sample : 2], *[1] * (len(shape) - 2))
+    axes = (*range(1 - per_sample), *range(2, len(shape)))
+
+    def gradient(form, upstream_form):
+        factor = torch.ones(sizes, requires_grad=True)
+        images = in_form(values, form)[1].detach()
+        weights = in_form(upstream, upstream_form)[1].detach()
+        return torch.autograd.grad([images * factor, factor * images], factor, [weights] * 2)[0]
+
+    planar = gradient("planar", "planar")
+    assert_close(planar, 2 * (values * upstream).sum(axes).reshape(sizes), 2e-4)
+    for forms in [("pending", "pending"), ("channels_last", "planar"), ("planar", "pending")]:
+        assert torch.equal(gradient(*forms), planar)

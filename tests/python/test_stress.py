@@ -70,7 +70,8 @@ def test_each_saver_raises_the_error_of_the_system(tmp_path, save):
     assert (tmp_path / "file").read_bytes() == b""
 
 
-@pytest.mark.parametrize("threads", [1, 4])
+# A sanitizer cannot start a thread under the cap.
+@pytest.mark.parametrize("threads", [1, pytest.param(4, marks=pytest.mark.unsanitized)])
 def test_a_step_under_a_memory_cap_raises_and_the_next_one_is_right(threads):
     code = """
         import resource, sys

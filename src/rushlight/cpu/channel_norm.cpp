@@ -178,41 +178,49 @@ void moments_of(Range samples, const NormShape& shape, const float* input, float
   }
 }
 
+NormGradientPixels run_at(const NormShape& shape, const ChannelNormGradient& call,
+                          const GradientInput& grad, float* target, int64_t sample, int64_t pixel,
+                          int64_t pixels) {
+  const int64_t channels = shape.channels, offset = pixel * channels;
+  const Stores stores = target == grad.grad
+                            ? Stores::Cached
+                            : stores_for(shape.samples * channels * shape.pixels, channels);
+  return {call.input + offset,
+          call.mean + sample * channels,
+          grad.at(sample, offset),
+          pixels,
+          channels,
+          target ? target + offset : nullptr,
+          stores};
+}
+
+/// The sums of the gradient, and of its products with the centred input.
+ChannelSums gradient_sums(Range samples, const NormShape& shape, const ChannelNormGradient& call) {
+  const int64_t channels = shape.channels;
+  return {shape, samples,
+          [&](int64_t sample, int64_t pixel, int64_t pixels, float* run_sums, float* run_products,
+              double* __restrict totals, double* __restrict products) {
+            if (call.plane == 1) {
+              norm_kernels().gradient_sums(
+                  run_at(shape, call, call.grad, call.computed_grad, sample, pixel, pixels),
+                  run_sums, run_products);
+            } else {
+              add_planes({call.input, call.grad.grad, call.mean + sample * channels, pixels,
+                          channels, call.plane},
+                         pixel, run_sums, run_products);
+            }
+            for (int64_t c = 0; c < channels; ++c) {
+              totals[c] += run_sums[c];
+              products[c] += run_products[c];
+            }
+          }};
+}
+
 /// `shares` is [samples, 2, channels], for each sample's part of the bias's and weight's gradients.
 void gradient_of(Range samples, const NormShape& shape, const ChannelNormGradient& call,
                  float* shares) {
   const int64_t channels = shape.channels, count = samples.size() * channels;
-  const auto run_at = [&](const GradientInput& grad, float* target, int64_t sample, int64_t pixel,
-                          int64_t pixels) {
-    const int64_t offset = pixel * channels;
-    const Stores stores = target == grad.grad
-                              ? Stores::Cached
-                              : stores_for(shape.samples * channels * shape.pixels, channels);
-    return NormGradientPixels{call.input + offset,
-                              call.mean + sample * channels,
-                              grad.at(sample, offset),
-                              pixels,
-                              channels,
-                              target ? target + offset : nullptr,
-                              stores};
-  };
-  const ChannelSums sums(
-      shape, samples,
-      [&](int64_t sample, int64_t pixel, int64_t pixels, float* run_sums, float* run_products,
-          double* __restrict totals, double* __restrict products) {
-        if (call.plane == 1) {
-          norm_kernels().gradient_sums(run_at(call.grad, call.computed_grad, sample, pixel, pixels),
-                                       run_sums, run_products);
-        } else {
-          add_planes({call.input, call.grad.grad, call.mean + sample * channels, pixels, channels,
-                      call.plane},
-                     pixel, run_sums, run_products);
-        }
-        for (int64_t c = 0; c < channels; ++c) {
-          totals[c] += run_sums[c];
-          products[c] += run_products[c];
-        }
-      });
+  const ChannelSums sums = gradient_sums(samples, shape, call);
 
   const Scratch<float> factors(3 * count);
   const double share = 1 / static_cast<double>(shape.pixels);
@@ -248,13 +256,14 @@ void gradient_of(Range samples, const NormShape& shape, const ChannelNormGradien
         count);
   }
   const GradientInput grad = call.computed_grad ? GradientInput{call.computed_grad} : call.grad;
-  parallel_pixels(
-      samples.size(), shape.pixels, channels, [&](int64_t sample, int64_t pixel, int64_t pixels) {
-        const float* own = &factors[sample * channels];
-        norm_kernels().input_gradient(run_at(grad, call.grad_input, samples.begin + sample,
-                                             samples.begin * shape.pixels + pixel, pixels),
-                                      own, own + count, own + 2 * count);
-      });
+  parallel_pixels(samples.size(), shape.pixels, channels,
+                  [&](int64_t sample, int64_t pixel, int64_t pixels) {
+                    const float* own = &factors[sample * channels];
+                    norm_kernels().input_gradient(
+                        run_at(shape, call, grad, call.grad_input, samples.begin + sample,
+                               samples.begin * shape.pixels + pixel, pixels),
+                        own, own + count, own + 2 * count);
+                  });
 }
 
 }  // namespace
@@ -320,6 +329,19 @@ void channel_norm_gradient(const NormShape& shape, const ChannelNormGradient& ca
       call.grad_weight[c] += own[channels + c];
     }
   }
+}
+
+void channel_products(const NormShape& shape, const float* a, const float* b, float* products,
+                      int64_t plane) {
+  const int64_t channels = shape.channels;
+  std::fill_n(products, shape.samples * channels,
+              0.0F);  // Until it is filled, it serves as the mean.
+  for_each_range(shape, [&](Range samples) {
+    const ChannelSums sums =
+        gradient_sums(samples, shape, {.input = a, .grad = {b}, .mean = products, .plane = plane});
+    for (int64_t sample = samples.begin; sample < samples.end; ++sample)
+      std::copy_n(sums.second(sample), channels, products + sample * channels);
+  });
 }
 
 }  // namespace rushlight::cpu

@@ -48,4 +48,8 @@ struct ChannelNormGradient {
 
 void channel_norm_gradient(const NormShape& shape, const ChannelNormGradient& call);
 
+/// Fills [samples, channels] with the sums of `a * b` over the pixels. `plane` is as above.
+void channel_products(const NormShape& shape, const float* a, const float* b, float* products,
+                      int64_t plane);
+
 }  // namespace rushlight::cpu

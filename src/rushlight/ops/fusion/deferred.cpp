@@ -45,21 +45,19 @@ class VisibleStrides {
   Shape strides_;
 };
 
-bool is_channel_factor(const Tensor& factor, const Tensor& images) {
-  const int64_t missing = images.dim() - factor.dim();
-  if (factor.dtype() != DType::Float32 || missing < 0 || missing > 1 ||
-      !broadcasts_to(factor.sizes(), images.sizes()))
-    return false;
-  return factor.size(1 - missing) == images.size(1) &&
-         product(factor.sizes().subspan(2 - missing)) == 1 && factor.numel() < images.numel();
-}
-
 bool has_transform(const Tensor& tensor) {
   const auto form = transformed_form(tensor);
   return form && !form->input().transform.is_identity();
 }
 
 }  // namespace
+
+bool is_channel_factor(IntArray factor, IntArray images) {
+  const auto missing = std::ssize(images) - std::ssize(factor);
+  if (missing < 0 || missing > 1 || !broadcasts_to(factor, images)) return false;
+  return factor[1 - missing] == images[1] && product(factor.subspan(2 - missing)) == 1 &&
+         product(factor) < product(images);
+}
 
 Ref<const PendingGradient> PendingGradient::of(const Tensor& tensor) {
   return Ref<const PendingGradient>::share(
@@ -135,7 +133,9 @@ Tensor defer_channel_scale(const Tensor& a, const Tensor& b) {
   const bool first_is_images = a.numel() > b.numel();
   const Tensor& images = first_is_images ? a : b;
   const Tensor& factor = first_is_images ? b : a;
-  if (!is_deferrable(images) || !is_channel_factor(factor, images)) return {};
+  if (!is_deferrable(images) || factor.dtype() != DType::Float32 ||
+      !is_channel_factor(factor.sizes(), images.sizes()))
+    return {};
   const VisibleStrides visible(images.sizes(), {&a, &b});
   if (!visible.layout()) return {};
 

@@ -39,7 +39,11 @@ Tensor defer_activation(const Tensor& input, cpu::Activation activation);
 Tensor defer_activation_gradient(const Tensor& grad, const Tensor& saved,
                                  cpu::Activation activation);
 
-/// Images times one factor for each channel, or for each channel of each sample.
+/// Whether those are the sizes of one value for each channel, or for each channel of each sample.
+/// The images have three dimensions or more.
+bool is_channel_factor(IntArray factor, IntArray images);
+
+/// Images times such a factor.
 Tensor defer_channel_scale(const Tensor& a, const Tensor& b);
 
 /// The sum of images of one shape, in a single pass that applies their pending transforms.

@@ -2,7 +2,11 @@
 
 #include <cfloat>
 
+#include "rushlight/core/grad_mode.h"
+#include "rushlight/cpu/channel_norm.h"
 #include "rushlight/ops/common.h"
+#include "rushlight/ops/fusion/deferred.h"
+#include "rushlight/ops/fusion/images.h"
 #include "rushlight/ops/pointwise/compare.ops.h"
 
 namespace rushlight {
@@ -31,6 +35,31 @@ Tensor pow_composite(const Tensor& self, const Tensor& exponent) {
     if (power.equals(-2)) return reciprocal(square(self));
   }
   return _pow(self, exponent);
+}
+
+Tensor factor_gradient(const Tensor& grad, const Tensor& other, IntArray sizes) {
+  // The passes over smaller images stay in the cache.
+  constexpr int64_t kLeastElements = 1 << 14;
+  const auto is_plain = [](const Tensor& t) { return t.dtype() == DType::Float32 && !t.is_cuda(); };
+  if (grad.numel() < kLeastElements || grad.dim() < 3 || grad_enabled || !is_plain(grad) ||
+      !is_plain(other) || grad.sizes() != other.sizes() || !is_channel_factor(sizes, grad.sizes()))
+    return grad * other;
+  const ImageShape shape = ImageShape::of(grad.sizes());
+  if (std::min(shape.pixels, shape.channels) < 16) return grad * other;  // Less than a vector.
+
+  Tensor a = unhide(grad), b = unhide(other);
+  const bool is_planar = a.is_contiguous() && b.is_contiguous();
+  for (Tensor* images : {&a, &b}) {
+    if (!is_planar && !is_dense_in(*images, ImageLayout::ChannelsLast))
+      *images = copy_in_layout(*images, ImageLayout::ChannelsLast);
+  }
+  const int64_t samples = product(sizes) / shape.channels;
+  Tensor sums = Tensor::allocate(sizes, DType::Float32);
+  cpu::channel_products(
+      {samples, shape.batch / samples * shape.pixels, shape.channels, shape.channels},
+      Reader(a).data<float>(), Reader(b).data<float>(), Writer(sums).data<float>(),
+      is_planar ? shape.pixels : 1);
+  return sums;
 }
 
 Tensor pow_base_gradient(const Tensor& grad, const Tensor& base, const Tensor& exponent) {

@@ -4,6 +4,10 @@
 
 namespace rushlight {
 
+/// `grad * other`, for a factor of these sizes. If that scales whole channels, as a gate does, the
+/// products are added up as they are made.
+Tensor factor_gradient(const Tensor& grad, const Tensor& other, IntArray sizes);
+
 Tensor pow_base_gradient(const Tensor& grad, const Tensor& base, const Tensor& exponent);
 
 }  // namespace rushlight

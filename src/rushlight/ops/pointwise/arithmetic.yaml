@@ -31,8 +31,8 @@ operators:
     expression: self * other
     shortcut: defer_channel_scale(self, other)
     derivatives:
-      self: grad * other
-      other: grad * self
+      self: factor_gradient(grad, other, self.sizes())
+      other: factor_gradient(grad, self, other.sizes())
 
   - schema: true_divide(Tensor self, Tensor other) -> Tensor
     doc: The quotient, as a floating-point number.
