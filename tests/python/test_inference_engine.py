@@ -221,6 +221,24 @@ def test_separable_blocks(instruction_set):
 
 
 @pytest.mark.parametrize("instruction_set", cpu.supported_instruction_sets())
+@pytest.mark.parametrize("threads", [1, 2, 3])
+def test_threads_share_the_channels_of_a_block_with_few_pixels(instruction_set, threads):
+    torch.set_num_threads(threads)
+    for narrow, wide, stride in [(70, 600, 1), (21, 333, 1), (64, 384, 2)]:
+        body = nn.Sequential(
+            *(conv(narrow, wide), nn.ReLU6(), conv(wide, wide, 3, stride, groups=wide), nn.SiLU()),
+            conv(wide, narrow),
+        )
+        endings = [
+            lambda x, body, s=stride: (body(x) + x[..., ::s, ::s]).relu(),
+            lambda x, body: torch.cat([body(x), body(-x)], 1),
+        ]
+        x = torch.randn(1, narrow, 6 * stride, 7 * stride).to(memory_format=torch.channels_last)
+        with cpu.instruction_set(instruction_set):
+            assert all("project" in "".join(check(Net(end, body), x)) for end in endings)
+
+
+@pytest.mark.parametrize("instruction_set", cpu.supported_instruction_sets())
 def test_a_row_after_a_relu_skips_only_what_is_zero(instruction_set):
     net = Net(lambda x, a, b: b(a(x).relu()), nn.Linear(5, 1031), nn.Linear(1031, 1019))
     x = torch.randn(1, 5)

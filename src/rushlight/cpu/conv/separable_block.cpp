@@ -1,7 +1,7 @@
 // A task sweeps down a band of the output's rows, for a slice of the wide channels. It expands the
 // input's rows into a ring and convolves those, a chunk of channels at a time so that they pass
-// through the level-1 cache, and projects the result. Only a task that has all the channels can
-// project.
+// through the level-1 cache, and projects the result. A slice projects only its own channels, so
+// several slices leave shares to be added up.
 
 #include "rushlight/cpu/conv/separable_block.h"
 
@@ -16,6 +16,7 @@
 #include "rushlight/cpu/gemm/packing_key.h"
 #include "rushlight/cpu/instruction_set.h"
 #include "rushlight/cpu/kernels/matrix.h"
+#include "rushlight/cpu/relayout.h"
 
 namespace rushlight::cpu {
 namespace {
@@ -48,20 +49,28 @@ struct Division {
     const int64_t floats = ring_rows * ring_width + shape.in_channels + shape.out_channels +
                            (shape.out_channels > 0 ? step_rows * conv.output[2] : 0);
     const int64_t lines = ceil_div(channels, kLine);
-    slices = std::min(lines, ceil_div(4 * floats * channels, l2_cache_bytes() * 7 / 8));
+    // A whole block of one step reads its weights once, so they need not stay in the cache. Threads
+    // divide its channels, and no wide image passes between their cores.
+    const bool is_one_step = shape.out_channels > 0 && conv.batch * height <= step_rows;
+    slices = is_one_step
+                 ? 1
+                 : std::min(lines, ceil_div(4 * floats * channels, l2_cache_bytes() * 7 / 8));
     // Each band expands again the rows that it shares with the next.
     const int64_t threads = std::min<int64_t>(tasks, thread_count());
-    const int64_t most_bands = conv.batch * std::max<int64_t>(conv.input[1] / 3 / shared_rows, 1);
+    const int64_t most_bands =
+        is_one_step ? 1 : conv.batch * std::max<int64_t>(conv.input[1] / 3 / shared_rows, 1);
     if (most_bands < threads || slices > 1)
       slices = std::min(lines, round_up(slices, ceil_div(threads, most_bands)));
     bands = std::min({tasks_per_slice(most_bands >= 4 * tasks ? tasks : threads, slices),
                       most_bands, conv.batch * height});
     fits = 4 * floats * kLine <= l2_cache_bytes() / 2;
+    // Slices' shares of a projection are added up, which must move less than the wide images would.
+    projects = slices == 1 || (is_one_step && slices * shape.out_channels <= channels);
   }
 
   int64_t step_rows, ring_rows, ring_width;
   int64_t bands, slices;  // Bands divide the rows of the whole batch.
-  bool fits;
+  bool fits, projects;
 };
 
 /// A 1x1 convolution's weight, as the panels of a block product for each slice of its results.
@@ -113,7 +122,7 @@ struct Block : Division {
   Block(const BlockShape& shape, const std::array<BlockStage, 3>& stages,
         const ImageInput<float>& input, const ImageOutput<float>& output)
       : Division(shape), shape(shape), stages(stages), input(input), output(output) {
-    if (shape.out_channels > 0) slices = 1;
+    if (shape.out_channels > 0 && !projects) slices = 1;  // The thread count may have changed.
     const ConvWeight<float>& weight = stages[kDepthwise].weight;
     const int64_t count = volume(conv.kernel);
     taps = weight.cache->find_or_pack(packing_key('t', {}), [&] {
@@ -131,6 +140,8 @@ struct Block : Division {
   const ImageOutput<float>& output;
   const int64_t tap_pitch = direct::padded_stride(conv.in_channels);
   std::shared_ptr<const Allocation> taps;
+  const int64_t share_floats = conv.batch * volume(conv.output) * shape.out_channels;
+  float* shares = nullptr;  // Of the projection, if several slices make it.
 };
 
 class Sweep {
@@ -149,7 +160,12 @@ class Sweep {
                 (projects() ? block.step_rows * conv_.output[2] * pitch_ : 0)),
         places_(block.ring_rows * conv_.input[2]) {
     if (expands()) expansion_ = expansion.product(slice, block.stages[kExpand].bias);
-    if (projects()) projection_ = projection.product(0, block.stages[kProject].bias);
+    if (projects()) {
+      projection_ = projection.product(0, slice == 0 ? block.stages[kProject].bias : nullptr);
+      projection_.depth = channels_.size();
+      projection_.b += channels_.begin * projection_.panel_columns;
+      if (block.shares) share_ = block.shares + slice * block.share_floats;
+    }
     for (int64_t row = 0; row < rings_ * block.ring_rows; ++row) {
       float* const start = memory_.data() + row * row_floats_;
       std::fill_n(start, conv_.padding[2] * chunk_, 0.0F);
@@ -163,8 +179,12 @@ class Sweep {
     });
     runs_.resize(block.step_rows * conv_.kernel[1] * row_runs_.size());
     // The first step finds the weights in a far cache.
-    for (const BlockProduct<float>* product : {&expansion_, &projection_})
-      upcoming_.add(product->b, product->depth * product->columns);
+    upcoming_.add(expansion_.b, expansion_.depth * expansion_.columns);
+    if (projects()) {
+      upcoming_.add(projection_.b, projection_.depth * projection_.panel_columns,
+                    ceil_div(projection_.columns, projection_.panel_columns),
+                    projection_.b_panel_stride);
+    }
   }
 
   /// `totals` is null, or receives the sum of each of the slice's channels over these rows.
@@ -301,9 +321,10 @@ class Sweep {
     product.rows = step_pixels();
     product.a = wide();
     product.a_row_stride = pitch_;
-    product.c_row_stride = block_.output.pitch(product.columns);
-    product.c = block_.output.data + pixel * product.c_row_stride;
-    product.epilogue = block_.output.epilogue.at(pixel * product.c_row_stride);
+    const ImageOutput<float> target = share_ ? ImageOutput<float>{share_} : block_.output;
+    product.c_row_stride = target.pitch(product.columns);
+    product.c = target.data + pixel * product.c_row_stride;
+    product.epilogue = target.epilogue.at(pixel * product.c_row_stride);
     block_kernels<float>().multiply(product);
   }
 
@@ -319,6 +340,7 @@ class Sweep {
   std::vector<TapRun> row_runs_, runs_;
   SmallVector<int64_t, 16> run_counts_;  // For each row of the step.
   BlockProduct<float> expansion_{}, projection_{};
+  float* share_ = nullptr;
   Prefetcher upcoming_;
 };
 
@@ -331,12 +353,15 @@ bool block_pays(const BlockShape& shape) {
       !has_modest_reach(conv))
     return false;
   const Division division(shape);
-  return division.fits && (shape.out_channels == 0 || division.slices == 1);
+  return division.fits && (shape.out_channels == 0 || division.projects);
 }
 
 void run_block(const BlockShape& shape, const std::array<BlockStage, 3>& stages,
                const ImageInput<float>& input, const ImageOutput<float>& output, float* averages) {
-  const Block block(shape, stages, input, output);
+  Block block(shape, stages, input, output);
+  const bool has_shares = shape.out_channels > 0 && block.slices > 1;
+  const Scratch<float> shares(has_shares ? block.slices * block.share_floats : 0);
+  if (has_shares) block.shares = shares.data();
   const int64_t channels = block.conv.in_channels, height = block.conv.output[1];
   const Panels expansion(stages[kExpand].weight, shape.in_channels, channels, block.slices);
   const Panels projection(stages[kProject].weight, channels, shape.out_channels, 1);
@@ -360,6 +385,11 @@ void run_block(const BlockShape& shape, const std::array<BlockStage, 3>& stages,
       sweep.run(sample, rows, sums);
     });
   });
+  if (has_shares) {
+    add_partials<float>(shares.data(), block.slices, 1, block.share_floats, nullptr, shares.data());
+    copy_images<float>({shares.data()}, output,
+                       {1, shape.out_channels, batch * volume(block.conv.output)});
+  }
   if (!averages) return;
   const float share = 1 / static_cast<float>(volume(block.conv.output));
   std::fill_n(averages, batch * channels, 0.0F);
