@@ -18,6 +18,7 @@ nanobind_add_module(_C NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
   overloads.cpp
   program_calls.cpp
   programs.cpp
+  raw_bytes.cpp
   script.cpp
   sequences.cpp
   settings.cpp

@@ -7,6 +7,7 @@
 #include "onnx_export.h"
 #include "overloads.h"
 #include "programs.h"
+#include "raw_bytes.h"
 #include "script.h"
 #include "sequences.h"
 #include "settings.h"
@@ -26,6 +27,7 @@ NB_MODULE(_C, module) {
   bind_settings(module);
   bind_cuda(module);
   bind_storage(module);
+  bind_raw_bytes(module);
   bind_programs(module);
   bind_onnx_export(module);
   bind_model_files(module);

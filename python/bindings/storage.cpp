@@ -1,10 +1,7 @@
 #include "storage.h"
 
-#include <nanobind/ndarray.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-#include <cstring>
 
 #include "rushlight/core/access.h"
 #include "rushlight/ops/shape/views.ops.h"
@@ -79,54 +76,6 @@ bool relocate(const Tensor& tensor, const Tensor& foreign) {
   return true;
 }
 
-template <class Byte>
-using Bytes = nb::ndarray<nb::memview, Byte, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-
-/// A memoryview that holds a guard. Unlike an array, it does not pin the storage.
-template <class Guard, class... Mode>
-auto guarded_bytes(const Tensor& tensor, Mode... mode) {
-  RL_CHECK(tensor.is_contiguous(), "the tensor must be contiguous");
-  auto guard = std::make_unique<Guard>(tensor, mode...);
-  auto* data = guard->template data<uint8_t>();
-  const nb::capsule owner(guard.release(),
-                          [](void* held) noexcept { delete static_cast<Guard*>(held); });
-  const auto size = static_cast<size_t>(tensor.numel() * tensor.element_size());
-  return Bytes<std::remove_pointer_t<decltype(data)>>(data, {size}, owner);
-}
-
-constexpr size_t kStride = 4;
-using Words [[gnu::vector_size(8 * kStride), gnu::aligned(8), gnu::may_alias]] = uint64_t;
-
-inline Words& wide(uint64_t* first) { return *reinterpret_cast<Words*>(first); }
-
-/// A short message whose CRC-32, from a state of zero, is that of `message` continued from `crc`.
-///
-/// x^300 + x^155 + x^117 + x^89 + 1 is a multiple of the CRC's polynomial, and so is its 64th
-/// power, in which each exponent counts words. Dividing by that takes nothing but XORs of whole
-/// words.
-nb::bytes shorten_for_crc32(const Bytes<const uint8_t>& message, uint32_t crc) {
-  constexpr size_t kDegree = 300, kBlock = 2048, kWord = sizeof(uint64_t);
-  RL_CHECK(message.size() >= (kDegree + 1) * kWord, "the message is too short");
-  const size_t count = message.size() / kWord - kDegree;
-  std::array<uint64_t, kDegree + kBlock> window{};  // The quotient's last words, and the next.
-  uint64_t* const words = &window[kDegree];
-  for (size_t first = 0; first < count; first += kBlock) {
-    const size_t length = std::min(kBlock, count - first);
-    std::memcpy(words, message.data() + first * kWord, length * kWord);
-    if (first == 0) words[0] ^= ~crc;
-    // A short block overshoots, into words that are not used.
-    for (uint64_t* word = words; word < words + length; word += kStride)
-      wide(word) ^= wide(word - 145) ^ wide(word - 183) ^ wide(word - 211) ^ wide(word - 300);
-    std::memmove(window.data(), &window[length], kDegree * kWord);
-  }
-  const size_t rest = message.size() - count * kWord;
-  std::memcpy(words, message.data() + count * kWord, rest);
-  for (const size_t distance : {145, 183, 211, 300}) {
-    for (size_t i = 0; i < distance; ++i) words[i] ^= window[kDegree + i - distance];
-  }
-  return nb::bytes(words, rest);
-}
-
 }  // namespace
 
 void bind_storage(nb::module_& module) {
@@ -135,11 +84,6 @@ void bind_storage(nb::module_& module) {
              [](const Tensor& tensor) { return reinterpret_cast<intptr_t>(&tensor.storage()); });
   module.def("_view_as_subclass", view_as_subclass);
   module.def("_create_memory_file", create_memory_file);
-  module.def("_bytes_to_read", [](const Tensor& tensor) { return guarded_bytes<Reader>(tensor); });
-  module.def("_bytes_to_fill", [](const Tensor& tensor) {
-    return guarded_bytes<Writer>(tensor, Writer::kOverwrite);
-  });
-  module.def("_shorten_for_crc32", shorten_for_crc32);
   module.def("_map_file", map_file);
   module.def("_shared_descriptor", shared_descriptor);
   module.def("_relocate_storage", relocate);

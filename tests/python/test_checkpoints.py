@@ -239,16 +239,21 @@ def test_a_flipped_bit_in_a_tensor_is_noticed():
         loaded(data.replace(b"A" * 9, b"AAAACAAAA"))
 
 
-@pytest.mark.parametrize("size", [8191, 8192, 8199, 18_784, 300_001, (1 << 19) + 9000])
-def test_long_records_have_zlibs_checksum(size):
+@pytest.mark.parametrize("size", [2407, 2408, 8199, 18_784, 300_001, (1 << 19) + 9000])
+def test_long_records_have_zlibs_checksum(size, tmp_path):
     contents = random.Random(size).randbytes(size)
     data = bytearray(saved(torch.tensor(list(contents), dtype=torch.uint8)))
-    assert loaded(data).numpy().tobytes() == contents
+    assert records_of(data)["data/0"] == loaded(data).numpy().tobytes() == contents
+    (path := tmp_path / "state.pt").write_bytes(data)
+    assert torch.load(path).numpy().tobytes() == contents
     for place in (0, size // 2, size - 1):
         damaged = data.copy()
         damaged[data.index(contents) + place] ^= 4
         with pytest.raises(CheckpointError, match="CRC"):
             loaded(damaged)
+        path.write_bytes(damaged)
+        with pytest.raises(CheckpointError, match="CRC"):
+            torch.load(path)
 
 
 def test_bools_are_made_zero_or_one():

@@ -1,7 +1,6 @@
 """Moving storages between a checkpoint and their devices, a piece at a time."""
 
 import warnings
-import zlib
 from collections.abc import Callable, Mapping
 from typing import IO, Any
 
@@ -16,7 +15,6 @@ MapLocation = (
 )
 
 _PIECE_BYTES = 1 << 18  # Small enough to stay in the cache between its checksum and its copy.
-_LEAST_SHORTENED_BYTES = 8192
 
 
 def write_storage(storage: TypedStorage, file: IO[bytes]) -> int:
@@ -24,7 +22,7 @@ def write_storage(storage: TypedStorage, file: IO[bytes]) -> int:
     data, crc = view_bytes(storage.untyped()._bytes)[: storage.nbytes()], 0
     for start in range(0, len(data), _PIECE_BYTES):
         piece = bytes(data[start : start + _PIECE_BYTES])
-        crc = _crc32(memoryview(piece), crc)
+        crc = _C._crc32(memoryview(piece), crc)
         file.write(piece)
     return crc
 
@@ -36,19 +34,13 @@ def fill_storage(storage: TypedStorage, file: IO[bytes]) -> int:
     data, crc = _C._bytes_to_fill(staged), 0
     for start in range(0, len(data), _PIECE_BYTES):
         read_into(file, data[start : start + _PIECE_BYTES])
-        crc = _crc32(data[start : start + _PIECE_BYTES], crc)
+        crc = _C._crc32(data[start : start + _PIECE_BYTES], crc)
     data.release()
     if storage.dtype == rushlight.bool:  # Kernels rely on a bool being exactly 0 or 1.
         staged = staged != 0
     if staged is not target:
         target.copy_(staged)
     return crc
-
-
-def _crc32(piece: memoryview, crc: int) -> int:
-    if len(piece) < _LEAST_SHORTENED_BYTES:
-        return zlib.crc32(piece, crc)
-    return zlib.crc32(_C._shorten_for_crc32(piece, crc), 0xFFFFFFFF)
 
 
 class StorageReader:

@@ -1,6 +1,8 @@
 """PyTorch's format since 1.6: a zip archive with a pickle, and one record for each storage."""
 
+import bisect
 import io
+import itertools
 import mmap
 import struct
 import zipfile
@@ -8,6 +10,7 @@ import zlib
 from typing import IO, Any
 
 import rushlight
+from rushlight import _C
 from rushlight.serialization._pickler import pickle_with_storages
 from rushlight.serialization._storages import StorageReader, fill_storage, write_storage
 from rushlight.serialization._unpickler import CheckpointError, Unpickler
@@ -15,6 +18,7 @@ from rushlight.serialization._zip_writer import ZipWriter
 from rushlight.storage import TypedStorage, UntypedStorage
 
 _HEADER = struct.Struct("<4s22xHH")  # A record's header ends with the lengths of what follows it.
+_READ_AHEAD_BYTES = 1 << 30  # What is bound for a GPU waits in memory until then.
 _MAX_EXPANSION = 32  # PyTorch compresses nothing, but a user may have repacked the archive.
 
 
@@ -41,6 +45,8 @@ def read(
         if "data.pkl" not in records:
             raise CheckpointError("it is a zip archive, but not a checkpoint")
         contents = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY) if mapped else None
+        if not mapped and type(getattr(file, "raw", None)) is io.FileIO and not file.writable():
+            records.read_ahead(file.fileno())
         return records.unpickle("data", unpickler, storages, contents)
 
 
@@ -49,6 +55,7 @@ class Records:
 
     def __init__(self, archive: zipfile.ZipFile, size: int) -> None:
         self._archive = archive
+        self._ready: dict[zipfile.ZipInfo, rushlight.Tensor] = {}
         self._records = {info.filename.partition("/")[2]: info for info in archive.infolist()}
         records = self._records.values()
         methods = {info.compress_type for info in records}
@@ -76,6 +83,21 @@ class Records:
         with self._archive.open(self._records[name]) as record:
             return record.read(size)
 
+    def read_ahead(self, descriptor: int) -> None:
+        """Reads storages on all threads. One that fails is read again later, for the reason."""
+        stored = [
+            x
+            for name, x in self._records.items()
+            if name.startswith("data/") and not x.compress_type
+        ]
+        totals = list(itertools.accumulate(info.file_size for info in stored))
+        stored = stored[: bisect.bisect(totals, _READ_AHEAD_BYTES)]
+        targets = [rushlight.empty(info.file_size, dtype=rushlight.uint8) for info in stored]
+        crcs = _C._read_ranges(descriptor, [self._seek_contents(x).tell() for x in stored], targets)
+        for info, target, crc in zip(stored, targets, crcs, strict=True):
+            if crc >= 0 and crc == getattr(info, "CRC", crc):
+                self._ready[info] = target
+
     def unpickle(
         self,
         name: str,
@@ -96,6 +118,8 @@ class Records:
                         mapped, dtype=rushlight.uint8, count=count, offset=start
                     )
                     return TypedStorage(data.untyped_storage(), dtype)
+            if (ready := self._ready.pop(info, None)) is not None and dtype != rushlight.bool:
+                return TypedStorage(UntypedStorage._of(ready), dtype)
             storage = TypedStorage(UntypedStorage(count), dtype)
             self._fill(storage, info)
             return storage
@@ -117,5 +141,5 @@ class Records:
         mark, name_bytes, extra_bytes = _HEADER.unpack(file.read(_HEADER.size))
         if mark != b"PK\3\4":
             raise zipfile.BadZipFile(f"{info.filename!r} has no header")
-        file.read(name_bytes + extra_bytes)
+        file.seek(name_bytes + extra_bytes, io.SEEK_CUR)
         return file  # type: ignore[no-any-return]
