@@ -35,7 +35,9 @@ double training_seconds(const Tensor& input) {
 }
 
 double prediction_seconds(const Model& model, const Tensor& input) {
-  return median_seconds(kBudget, [&] { model(input).data_ptr<float>(); });
+  const auto predict = [&] { model(input).data_ptr<float>(); };
+  median_seconds(kBudget, predict);  // A new process is slower at first, and Python's is not new.
+  return median_seconds(kBudget, predict);
 }
 
 void run(std::span<char*> files) {
