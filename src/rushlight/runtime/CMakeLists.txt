@@ -15,6 +15,10 @@ target_sources(rushlight PRIVATE ${cold_sources}
   interpreter.cpp
 )
 set_source_files_properties(${cold_sources} TARGET_DIRECTORY rushlight PROPERTIES COMPILE_OPTIONS -Os)
+if(NOT RUSHLIGHT_INFERENCE_ONLY)
+  # Parsing is half of the time that loading takes.
+  set_source_files_properties(file/json.cpp TARGET_DIRECTORY rushlight PROPERTIES COMPILE_OPTIONS "")
+endif()
 
 add_subdirectory(inference)
 target_include_directories(rushlight SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR}

@@ -70,9 +70,12 @@ class Frame {
 
   Datum& operator[](uint32_t index) { return registers_[index]; }
 
-  Datum take(Code::Result result) {
-    if (result.is_last_use) return std::move(registers_[result.index]);
-    return registers_[result.index];
+  [[gnu::always_inline]] void take(Code::Result result, Datum& target) {
+    if (result.is_last_use) {
+      target = std::move(registers_[result.index]);
+    } else {
+      target = registers_[result.index];
+    }
   }
 
   void run(const Code& code) {
@@ -170,11 +173,11 @@ class Frame {
       run(block);
     } else if (instruction.kind == ir::Node::Group && run_native(instruction)) {
       return;
-    } else {
+    } else if (!block.instructions.empty()) {
       run(block);
     }
     for (uint32_t i = 0; i < instruction.output_count; ++i)
-      registers_[instruction.first_output + i] = take(block.results[i]);
+      take(block.results[i], registers_[instruction.first_output + i]);
     release(block.releases);
   }
 
@@ -201,7 +204,7 @@ class Frame {
       std::ranges::move(carried, parameters + 1);
       run(body);
       goes_on = registers_[body.results[0].index].to_bool();
-      for (size_t i = 0; i < carried.size(); ++i) carried[i] = take(body.results[i + 1]);
+      for (size_t i = 0; i < carried.size(); ++i) take(body.results[i + 1], carried[i]);
       release(body.releases);
     }
   }
@@ -215,7 +218,7 @@ Datum execute(const Executable& executable, std::span<const Datum> arguments) {
   for (uint32_t i = 0; i < arguments.size(); ++i)
     frame[executable.code.first_parameter + i] = arguments[i];
   frame.run(executable.code);
-  return frame.take(executable.code.results[0]);
+  return frame[executable.code.results[0].index];
 }
 
 }  // namespace

@@ -3,14 +3,15 @@
 namespace rushlight::file {
 
 Json parse_json(std::string_view text, size_t most_depth) {
-  bool in_string = false;
   for (size_t i = 0, depth = 0; i < text.size(); ++i) {
     const char c = text[i];
-    if (c == '\\') ++i;
-    if (c == '"') in_string = !in_string;
-    if (in_string) continue;
-    if ((c == ']' || c == '}') && depth > 0) --depth;
-    if (c == '[' || c == '{') RL_CHECK_AS(Value, ++depth <= most_depth, "it is nested too deeply");
+    if (c == '"') {
+      for (++i; i < text.size() && text[i] != '"';) i += text[i] == '\\' ? 2 : 1;
+    } else if (c == '[' || c == '{') {
+      RL_CHECK_AS(Value, ++depth <= most_depth, "it is nested too deeply");
+    } else if ((c == ']' || c == '}') && depth > 0) {
+      --depth;
+    }
   }
   return Json::parse(text.begin(), text.end());
 }
