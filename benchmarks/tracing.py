@@ -45,6 +45,7 @@ def measure(archive: Path) -> dict[str, float]:
     figures = {
         "tracing ResNet-50, ms": milliseconds(lambda: torch.jit.trace(network, image)),
         "opening its scripted archive, ms": milliseconds(lambda: torch.jit.load(archive)),
+        "opening it again, ms": milliseconds(lambda: torch.jit.load(archive)),
     }
     torch.set_num_threads(1)
     served = {
