@@ -122,7 +122,7 @@ operators:
   - schema: bitwise_not(Tensor self) -> Tensor
     doc: Every bit flipped.
     variants: [function, method, in_place, out]
-    composite: "self.dtype() == DType::Bool ? logical_not(self) : bitwise_xor(self, -1)"
+    composite: "self.dtype() == DType::Bool ? logical_not(self) : bitwise_xor(self, self.dtype() == DType::UInt8 ? 255 : -1)"
 
   - schema: bitwise_left_shift(Tensor self, Tensor other) -> Tensor
     doc: The bits moved left.
