@@ -66,3 +66,12 @@ def test_boxes_are_suppressed_and_pooled_on_the_gpu():
         kept = boxes[ops.batched_nms(boxes, own, (own > 0.5).long(), 0.3)]
         results.append(ops.roi_align(features.to(device), [kept], 2).cpu())
     torch.testing.assert_close(*results)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("count", [0, 1, 700])
+def test_suppression_keeps_the_boxes_that_the_cpu_keeps(count, dtype):
+    corners, sizes = torch.randint(30, (count, 2)), torch.randint(12, (count, 2))
+    boxes, scores = torch.cat([corners, corners + sizes], 1).to(dtype), torch.rand(count)
+    agree(ops.nms, boxes, scores, 0.3)
+    agree(ops.batched_nms, boxes, scores, torch.randint(3, (count,)), 0.3)

@@ -38,46 +38,42 @@ target_link_libraries(rushlight PUBLIC ${CMAKE_DL_LIBS})
 
 # The files that NVRTC compiles at run time, and all that they include.
 set(RUSHLIGHT_CUDA_SOURCES
+  cpu/kernels/compound_formulas.inc
   cpu/kernels/formulas.inc
+  cpu/kernels/optimizer_options.h
+  cpu/series.inc
   cuda/kernels/affine_grid.cu
+  cuda/kernels/arg_reduce.cu
+  cuda/kernels/boxes.cu
   cuda/kernels/channel_norm.cu
   cuda/kernels/channel_norm.h
-  cuda/kernels/depthwise.cu
-  cpu/kernels/compound_formulas.inc
-  cpu/series.inc
-  cpu/kernels/optimizer_options.h
-  cuda/kernels/arg_reduce.cu
   cuda/kernels/combine.cuh
+  cuda/kernels/depthwise.cu
   cuda/kernels/fault.h
+  cuda/kernels/gather.cu
   cuda/kernels/grid_sample.cu
   cuda/kernels/grid_sample.h
   cuda/kernels/indexer.h
   cuda/kernels/intrinsics.cuh
   cuda/kernels/layer_norm.cu
-  cuda/kernels/map.cu
-  cuda/kernels/map.h
-  cuda/kernels/partial_sums.cu
-  cuda/kernels/prelude.cuh
-  cuda/kernels/resample.cu
-  cuda/kernels/resample.h
-  cuda/kernels/team.h
-  cuda/kernels/tiled_conv.cu
-  cuda/kernels/tiled_conv.h
-  cuda/kernels/gather.cu
-  cuda/kernels/indexer.h
-  cuda/kernels/intrinsics.cuh
   cuda/kernels/lines.h
   cuda/kernels/map.cu
   cuda/kernels/map.h
   cuda/kernels/optimizer.cu
   cuda/kernels/optimizer.h
+  cuda/kernels/partial_sums.cu
   cuda/kernels/prelude.cuh
   cuda/kernels/random.cu
   cuda/kernels/reduce.cu
+  cuda/kernels/resample.cu
+  cuda/kernels/resample.h
   cuda/kernels/scan.cu
   cuda/kernels/scatter.cu
   cuda/kernels/softmax.cu
   cuda/kernels/sort.cu
+  cuda/kernels/team.h
+  cuda/kernels/tiled_conv.cu
+  cuda/kernels/tiled_conv.h
   cuda/kernels/transpose.cu
   cuda/kernels/vocabulary.cuh
   PARENT_SCOPE

@@ -15,19 +15,17 @@ __all__ = [
 def nms(boxes: Tensor, scores: Tensor, iou_threshold: float) -> Tensor:
     """The indices of the boxes that no better, kept one overlaps by more than the threshold.
 
-    The best comes first. The boxes are compared on the CPU.
+    The best comes first.
     """
     order = _best_first(boxes, scores)
-    survives = _C._surviving_boxes(boxes.detach()[order].cpu(), None, iou_threshold)
-    return order[survives.to(order.device)]
+    return order[_C._surviving_boxes(boxes.detach()[order], None, iou_threshold)]
 
 
 def batched_nms(boxes: Tensor, scores: Tensor, idxs: Tensor, iou_threshold: float) -> Tensor:
     """`nms` within each of the categories `idxs`."""
     order = _best_first(boxes, scores)
     categories, ranks = idxs[order].long().sort(0)
-    grouped = boxes.detach()[order[ranks]].cpu()
-    survives = _C._surviving_boxes(grouped, categories.cpu(), iou_threshold).to(order.device)
+    survives = _C._surviving_boxes(boxes.detach()[order[ranks]], categories, iou_threshold)
     return order[rushlight.empty_like(survives).index_copy_(0, ranks, survives)]
 
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "rushlight/core/access.h"
+#include "rushlight/cuda/kernel.h"
 #include "rushlight/ops/common.h"
 
 namespace rushlight {
@@ -60,7 +61,13 @@ Tensor surviving_boxes_kernel(const Tensor& boxes, const Tensor& groups, double 
   check_dtype(groups, "groups", DType::Int64);
   const Tensor runs = groups.defined() ? contiguous(groups) : groups;
   const Tensor rows = contiguous(widen(boxes));
-  Tensor survives = Tensor::allocate({rows.size(0)}, DType::Bool);
+  Tensor survives = Tensor::allocate({rows.size(0)}, DType::Bool, rows.device());
+  if (rows.is_cuda()) {
+    cuda::Kernel("boxes.cu", "suppress_boxes", cuda::Definitions().type("T", rows.dtype()))
+        .launch({.block = {cuda::kBlockThreads}}, cuda::read(rows), cuda::read(runs),
+                cuda::write(survives), rows.size(0), iou_threshold);
+    return survives;
+  }
   const Reader in(rows), run(runs);
   const Writer out(survives);
   if (rows.dtype() == DType::Float64) {

@@ -14,12 +14,11 @@ Symbol corners_of(Symbol boxes, bool has_centres) {
 
 /// The first `most` of the boxes in this order that no earlier, kept one overlaps too much.
 Symbol survivors(const Call& node, Symbol boxes, Symbol order, Int most) {
-  const Symbol ordered =
-      call("to", {index_select(boxes, 0, order), emitter().builder.constant(Device())});
+  const Symbol ordered = index_select(boxes, 0, order);
   const Arg threshold = node.optional(3) ? builtin("number.float", {to_number(node[3])}) : Arg(0.0);
   const Symbol survives =
       call("_surviving_boxes", {ordered, nullptr, threshold}, of_rank(DType::Bool, 1));
-  return slice(call("masked_select", {order, on_device(survives->var)}), 0, 0, most);
+  return slice(call("masked_select", {order, survives}), 0, 0, most);
 }
 
 /// The boxes that are kept for one image and class, best first.
