@@ -1,5 +1,8 @@
 """The passes do their work, and know which operators share memory, write or draw numbers."""
 
+import threading
+import time
+
 import pytest
 from samples import ROWS, checks
 from samples.row import leaves
@@ -73,13 +76,48 @@ def twice(x):
     return x + 1, x + 1
 
 
-def test_an_unused_division_by_zero_still_raises():
-    def f(n: int):
-        _ = 1 // n
-        return n
+@pytest.mark.parametrize(
+    ("expression", "error"),
+    [
+        ("1 // n", ZeroDivisionError), ("1 // 0", ZeroDivisionError), ("[n][10]", IndexError),
+        ("{1: 2}[n]", KeyError), ("int('x')", ValueError), ("math.log(n)", ValueError),
+        ("[1 % i for i in range(n + 1)]", ZeroDivisionError), ("(n, 1) < (n, 'a')", TypeError),
+        ("sorted([n, 'a'])", TypeError),
+    ],
+)  # fmt: skip
+def test_an_unused_expression_raises_if_it_is_reached(expression, error):
+    source = f"def f(n: int):\n    if n == 0:\n        _ = {expression}\n    return n\n"
+    scripted = torch.jit.script(define(source))
+    assert scripted(1) == 1
+    with pytest.raises(error):
+        scripted(0)
 
-    with pytest.raises(ZeroDivisionError):
-        torch.jit.script(f)(0)
+
+class Waiter(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.is_waiting, self.is_ready, self.answer = False, False, 0
+
+    def forward(self):
+        before = self.is_ready, self.answer
+        self.is_waiting = True
+        while not self.is_ready:
+            pass
+        return before, self.answer
+
+
+def test_a_loop_waits_for_what_another_thread_sets():
+    waiter = torch.jit.script(Waiter())
+
+    def answer():
+        while not waiter.is_waiting:
+            time.sleep(0.001)
+        waiter.answer, waiter.is_ready = 42, True
+
+    thread = threading.Thread(target=answer)
+    thread.start()
+    assert waiter() == ((False, 0), 42)
+    thread.join()
 
 
 def check_effects(function, args, kwargs):

@@ -180,7 +180,7 @@ constexpr Builtin kTable[] = {
     {"seq.tuple", "(seq[T]) -> tuple[T, ...]", [](Operands a) { return Datum::tuple(copy_of(a[0])); }},
     {"seq.reversed", "(seq[T]) -> list[T]", [](Operands a) { return Datum::list({a[0].items().rbegin(), a[0].items().rend()}); }},
     // The bool is `reverse`.
-    {"seq.sorted", "(seq[T]) -> list[T]; (seq[T], bool) -> list[T]", [](Operands a) { return Datum::list(sorted(a)); }},
+    {"seq.sorted", "(seq[T]) -> list[T]; (seq[T], bool) -> list[T]", [](Operands a) { return Datum::list(sorted(a)); }, kMayRaise},
     {"seq.min", kExtreme, extreme<false>, kMayRaise},
     {"seq.max", kExtreme, extreme<true>, kMayRaise},
     {"seq.sum", "(seq[bool | int]) -> int; (seq[bool | int], int) -> int; (seq[number], float) -> float; (seq[number]) -> number; (seq[number], number) -> number", [](Operands a) { return sum_numbers(a[0].items(), a.size() > 1 ? a[1] : Datum(0)); }},

@@ -54,12 +54,14 @@ class Eliminator {
     std::vector<const Node*> learned;
     for (Node* node : std::exchange(block.nodes, {})) {
       substitution_.apply(node->inputs);
+      if (node->kind == Node::Loop) ++loops_met_;
       for (Block* inner : node->blocks) {
         Known in_other_mode;  // There the same operator gives another history, or another dtype.
         const bool sets_mode = node->kind == Node::GradMode || node->kind == Node::Autocast;
         eliminate(*inner, sets_mode ? in_other_mode : known);
       }
       if (is_repeatable(*node)) {
+        if (node->kind == Node::GetSlot) forget_old_read(*node, known);
         const auto [earlier, is_new] = known.insert(node);
         if (!is_new) {
           for (size_t i = 0; i < node->outputs.size(); ++i)
@@ -75,6 +77,13 @@ class Eliminator {
   }
 
  private:
+  /// A loop may wait for another thread to set a slot, so no read from before it is used again.
+  void forget_old_read(const Node& read, Known& known) {
+    loops_before_[&read] = loops_met_;
+    const auto earlier = known.find(&read);
+    if (earlier != known.end() && loops_before_[*earlier] != loops_met_) known.erase(earlier);
+  }
+
   bool is_repeatable(const Node& node) const {
     if (node.kind == Node::Constant) return true;
     if (node.kind == Node::GetSlot) return !calls_out_ && !set_slots_.contains(node.slot.get());
@@ -88,6 +97,8 @@ class Eliminator {
   const Aliases aliases_;
   Substitution substitution_;
   std::unordered_set<const Slot*> set_slots_;
+  std::unordered_map<const Node*, size_t> loops_before_;  // Each read of a slot.
+  size_t loops_met_ = 0;
   bool calls_out_ = false;
 };
 

@@ -9,6 +9,10 @@ namespace {
 
 bool must_run(const Node& node) {
   if (node.kind == Node::Builtin && (node.builtin->flags & Builtin::kMayRaise) != 0) return true;
+  if (node.kind == Node::Loop) {  // A `while` may never end, or wait for another thread.
+    const Datum* most_trips = node.inputs[0]->constant();
+    return most_trips && most_trips->to_int() == INT64_MAX;
+  }
   if (node.kind == Node::Unpack) {
     const Type& type = node.inputs[0]->type;
     return !type.is(Type::Tuple) || type.parts().size() != node.outputs.size();
