@@ -54,6 +54,22 @@ def format_(value: Any, specification: Any = "") -> Any:
     return builtin.formatted(value, specification)
 
 
+def hash_(value: Any) -> Any:
+    """That of a number is its value modulo a prime, 2**61 - 1."""
+    if not isinstance(value, NUMBER):
+        raise TypeError("a script can hash only numbers")
+    prime = 2**61 - 1
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            return 314159 if value > 0 else -314159 if value < 0 else 0
+        fraction, exponent = math.frexp(abs(value))
+        digits, turn = int(fraction * 2**53), (exponent - 53) % 61
+        residue = (digits & prime >> turn) << turn | digits >> 61 - turn
+    else:
+        residue = value % prime if value >= 0 else -(value % -prime)
+    return residue if value >= 0 else -2 if residue == 1 else -residue
+
+
 def int_(value: Any = 0) -> Any:
     return builtin.int(value)
 
@@ -281,6 +297,22 @@ def dict_get(entries: Any, key: Any, default: Any = None) -> Any:
 
 def sort(items: Any, *, key: Any = None, reverse: Any = False) -> None:
     items[:] = sorted(items, key=key, reverse=reverse)
+
+
+def expandtabs(text: Any, tabsize: Any = 8) -> Any:
+    expanded, column = "", 0
+    for character in text:
+        if character == "\t":
+            room = tabsize - column % tabsize if tabsize > 0 else 0
+            expanded, column = expanded + " " * room, column + room
+        else:
+            expanded += character
+            column = 0 if character in "\r\n" else column + 1
+    return expanded
+
+
+def join(separator: Any, parts: Any, /) -> Any:
+    return builtin.join(separator, parts if isinstance(parts, list | tuple) else list(parts))
 
 
 def partition(text: Any, separator: Any) -> Any:

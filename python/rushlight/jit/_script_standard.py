@@ -27,7 +27,7 @@ FUNCTIONS: dict[Any, object] = {
     **_by_name("bin chr divmod hex oct ord", builtin),
     **_by_name("all any bool callable getattr hasattr isinstance len list range", intrinsic),
     **_by_name("repr setattr slice str super tuple type", intrinsic),
-    **_by_name("abs dict enumerate filter float format int map max min", prelude, "_"),
+    **_by_name("abs dict enumerate filter float format hash int map max min", prelude, "_"),
     **_by_name("pow print reversed round sorted sum zip", prelude, "_"),
     collections.OrderedDict: prelude.dict_,
     contextlib.nullcontext: intrinsic.no_context,
@@ -82,7 +82,7 @@ MEMBERS: dict[tuple[type, str], Bound] = {
     (list, "sort"): Bound(prelude.sort),
     **{
         (str, name): Bound(getattr(prelude, name))
-        for name in ("partition", "rpartition", "split", "rsplit")
+        for name in ("expandtabs", "join", "partition", "rpartition", "split", "rsplit")
     },
     (str, "splitlines"): Bound(prelude.split_lines),
     (jit.Future, "wait"): Bound(builtin.wait),

@@ -1,5 +1,7 @@
 // Python's `str`: its places, searches and pieces. In UTF-8 a search can go by bytes.
 
+#include <cstdlib>
+
 #include "rushlight/base/parse_number.h"
 #include "rushlight/ir/builtins/tables.h"
 #include "rushlight/ir/characters.h"
@@ -197,19 +199,37 @@ Datum characters(Operands a) {
   return Datum::list(std::move(items));
 }
 
+/// The text with the digits of any script in ASCII, and without the underscores between digits.
+std::string plain_digits(View text) {
+  const std::u32string codes = decode(text);
+  const auto is_digit = [&](size_t i) { return i < codes.size() && has_trait(codes[i], kDecimal); };
+  std::string plain;
+  for (size_t i = 0; i < codes.size(); ++i) {
+    if (codes[i] == '_' && is_digit(i - 1) && is_digit(i + 1)) continue;
+    char32_t zero = codes[i];  // Unicode has digits only in whole runs from 0 to 9.
+    while (is_digit(i) && has_trait(zero - 1, kDecimal)) --zero;
+    append(plain, is_digit(i) ? '0' + (codes[i] - zero) % 10 : codes[i]);
+  }
+  return plain;
+}
+
 template <class Number>
 Datum parse(Operands a) {
-  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
-  std::string text(stripped(a, true, true));
+  std::string text = plain_digits(stripped(a, true, true));
   if (text.starts_with('+') && !text.starts_with("+-")) text.erase(0, 1);
-  for (size_t i = 1; i + 1 < text.size(); ++i) {
-    if (text[i] == '_' && is_digit(text[i - 1]) && is_digit(text[i + 1])) text.erase(i, 1);
-  }
   Number number = 0;
-  const auto [end, error] = parse_number(text, number);
-  RL_CHECK_AS(Value, error == std::errc() && end == text.data() + text.size(),
-              "cannot convert {} to {}", to_repr(a[0]),
-              std::is_integral_v<Number> ? "int" : "float");
+  auto [end, error] = parse_number(text, number);
+  if constexpr (std::is_floating_point_v<Number>) {
+    if (error == std::errc::result_out_of_range) {  // Python gives an infinity or a zero.
+      char* stop = nullptr;
+      number = std::strtod(text.c_str(), &stop);
+      end = stop, error = {};
+    }
+  }
+  // C++ also takes "nan(...)".
+  RL_CHECK_AS(
+      Value, error == std::errc() && end == text.data() + text.size() && !text.ends_with(')'),
+      "cannot convert {} to {}", to_repr(a[0]), std::is_integral_v<Number> ? "int" : "float");
   return number;
 }
 
