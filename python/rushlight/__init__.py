@@ -82,6 +82,12 @@ if TYPE_CHECKING:
         matrix_power as matrix_power,
         pinverse as pinverse,
     )
+    from rushlight._symbolic import (
+        sym_float as sym_float,
+        sym_int as sym_int,
+        sym_max as sym_max,
+        sym_min as sym_min,
+    )
     from rushlight.amp import (
         GradScaler as GradScaler,
         autocast as autocast,
@@ -109,6 +115,7 @@ else:
             use_deterministic_algorithms get_float32_matmul_precision
             set_float32_matmul_precision""",
         _solvers="inverse matrix_power pinverse",
+        _symbolic="sym_float sym_int sym_max sym_min",
         amp="""GradScaler autocast get_autocast_cpu_dtype get_autocast_dtype get_autocast_gpu_dtype
             is_autocast_cpu_enabled is_autocast_enabled""",
         autograd="is_anomaly_enabled",

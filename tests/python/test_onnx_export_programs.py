@@ -372,6 +372,21 @@ def test_python_code_that_fixes_a_dynamic_axis_is_refused():
         export(counted_loop, (x,), dynamic_axes={"x": {0: "rows"}})
 
 
+def test_the_symbolic_functions_of_numbers_keep_a_size_dynamic():
+    def windows(x):
+        count = torch.sym_int(x.size(0) / 2.0)
+        best = x.topk(torch.sym_min(5, x.size(0))).values
+        return x.view(count, 2), best * torch.sym_max(torch.sym_float(count), 2)
+
+    inputs = [(torch.randn(size),) for size in (4, 2, 12)]
+    check(windows, *inputs, opsets=(11, 20), dynamic=[[0]])
+    for program in torch.jit.trace(windows, inputs[0]), torch.jit.script(windows):
+        for args in inputs:
+            torch.testing.assert_close(program(*args), windows(*args))
+    with pytest.warns(torch.jit.TracerWarning, match=r"(?s)sym_min.*min\(5"):
+        check(lambda x: x[: min(5, x.size(0))], inputs[0], dynamic=[[0]])
+
+
 def test_what_python_code_assumes_of_a_dynamic_axis_is_checked():
     def padded(x):
         return F.pad(x, (0, 1)) if x.size(-1) % 2 == 1 else x * 2

@@ -228,6 +228,11 @@ class Recording:
             return self._guard_number(var, value, from_data, "a comparison of sizes or numbers")
         return TracedNumber(value, self, self.recorder.narrow(var, value), from_data)
 
+    def choose(self, name: str, function: Callable[..., Any], *operands: Any) -> Any:
+        """`min` or `max`, with no guard on which operand it is."""
+        value = function(plain(operands))
+        return self.compute(name, value, operands) if any(map(self.owns, operands)) else value
+
     def _guard_number(self, var: int, value: Any, from_data: bool, what: str) -> Any:
         return self.guard_data(var, value) if from_data else self.guard(var, value, what)
 

@@ -28,6 +28,11 @@ from rushlight.onnx import (
 from rushlight.onnx._inputs import forms_of, graph_inputs, named_axes, split_arguments
 
 _DEFAULT_OPSET = 20
+_ASSUMPTION = (
+    "The model's Python code assumes something of a dynamic axis. The file checks that, and fails "
+    "if it does not hold. To keep a size dynamic, write x.size(0) for len(x), and torch.sym_int, "
+    "sym_float, sym_min and sym_max for int, float, min and max, or script that part."
+)
 # PyTorch's options that mean nothing here, unless they are left as they are.
 _FIXED_OPTIONS: dict[str, Any] = {
     "artifacts_dir": ".",
@@ -151,10 +156,7 @@ def export(
         if verify:
             _verify(program, model, args, kwargs)
     for place in dict.fromkeys(exported.assumptions):
-        message = "The model's Python code assumes something of a dynamic axis. The file checks"
-        warnings.warn(
-            f"{message} that, and fails if it does not hold.{place}", jit.TracerWarning, 2
-        )
+        warnings.warn(_ASSUMPTION + place, jit.TracerWarning, 2)
     if verbose:
         print(exported.listing(), end="")
     if f is not None:
