@@ -94,6 +94,22 @@ def test_only_constants_of_the_channels_fold(function, shape, name, folds):
     assert_close(frozen(x), net(x), 1e-4)
 
 
+@pytest.mark.parametrize("freeze", [jit.freeze, jit.optimize_for_inference])
+def test_a_folded_constant_still_gives_a_single_image_a_batch(freeze):
+    net = trained(nn.Conv2d(3, 5, 1), Apply(torch.mul, 1, 5, 1, 1), Apply(torch.add, 1, 5, 1, 1))
+    x = torch.randn(2, 3, 4, 4)
+    frozen = freeze(jit.trace(net, x))
+    assert not any(name in frozen.graph for name in ("mul", "add"))
+    for images in (x, x[0]):
+        assert_close(frozen(images), net(images))
+
+
+@pytest.mark.parametrize("function", [lambda x, c: x / 0.0, lambda x, c: x * (c / 0)])
+def test_infinite_factors_do_not_fold(function):
+    net, x = trained(nn.Conv2d(3, 5, 1), Apply(function, 5, 1, 1)), torch.randn(2, 3, 4, 4)
+    assert torch.equal(jit.freeze(jit.trace(net, x))(x), net(x))
+
+
 def test_a_product_with_a_constant_becomes_a_linear_layer():
     net, x = trained(Apply(torch.matmul, 4, 6), Apply(torch.add, 6)), torch.randn(2, 3, 4)
     frozen = jit.freeze(jit.trace(net, x))

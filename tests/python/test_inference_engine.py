@@ -2,9 +2,11 @@
 
 import copy
 import random
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from random_networks import check_seed
 
 import rushlight as torch
 import rushlight.nn.functional as F
@@ -292,120 +294,39 @@ def test_masks_of_other_dtypes(dtype):
     assert "_linear" not in steps_of(module, x)
 
 
-def shuffled(x):
-    n, c, *rest = x.shape
-    return x.view(n, 2, c // 2, *rest).transpose(1, 2).contiguous().view(n, c, *rest)
+@pytest.mark.parametrize(
+    "activation",
+    [
+        lambda y: (y * 1e-6 + 1e-6) * y.sigmoid() * 1e6,
+        lambda y: y * ((y * 1e-7).clamp(-1e-7, 1e-7) + 1e-7) * 5e6,
+    ],
+)
+def test_tiny_factors_do_not_pass_for_an_activation(activation):
+    check(spelled_out(activation), torch.randn(2, 32, 3, 4))
 
 
-class RandomNet(nn.Module):
-    """Each layer reads recent values of any shape that suits it, and may write to the first."""
-
-    def __init__(self, draw, x):
-        super().__init__()
-        self.layers, self.reads, values = nn.ModuleList(), [], [x]
-        while len(self.layers) < 14:
-            reads = [
-                len(values) - 1 - min(int(draw.expovariate(rate)), len(values) - 1)
-                for rate in (1.5, 0.3)
-            ]
-            a, b = (values[i] for i in reads)
-            layer = self.draw_layer(draw, a.dim() - 2, a.size(1), len(values) == 1)
-            try:
-                result = layer([a.clone(), b])
-            except (RuntimeError, ValueError, IndexError):
-                continue
-            if result.dim() == x.dim() and 0 < result.numel() < 40000:
-                self.layers.append(layer)
-                self.reads.append(reads)
-                values.append(result)
-        self.results = [-1, *draw.sample(range(len(values)), 2)]
-        self.eval()
-
-    @staticmethod
-    def draw_layer(draw, rank, channels, is_first):
-        def kind(name):
-            return getattr(nn, name.format(rank))
-
-        width, kernel, stride = (
-            draw.choice([1, 6, 16, 40]),
-            draw.choice([1, 3]),
-            draw.choice([1, 1, 1, 2]),
-        )
-        convolutions = [
-            lambda: kind("Conv{}d")(channels, width, kernel, stride, kernel // 2),
-            lambda: kind("Conv{}d")(channels, channels, kernel, 1, kernel // 2),
-            lambda: kind("Conv{}d")(channels, channels, 3, 1, 1, groups=channels),
-        ]
-        layers = [
-            *convolutions * 4,
-            lambda: kind("ConvTranspose{}d")(channels, width, 2, 2),
-            lambda: trained(kind("BatchNorm{}d")(channels)),
-            lambda: kind("InstanceNorm{}d")(channels, affine=True),
-            lambda: nn.GroupNorm(1, channels),
-            lambda: kind("MaxPool{}d")(3, stride, 1),
-            lambda: kind("AvgPool{}d")(3, stride, 1),
-            lambda: kind("AdaptiveAvgPool{}d")(1),
-            lambda: kind("ReflectionPad{}d")(1),
-            lambda: kind("ConstantPad{}d")(1, draw.choice([0.0, 2.0])),
-            lambda: nn.Upsample(scale_factor=2.0),
-            lambda: nn.PixelShuffle(2),
-            lambda: nn.PReLU(channels),
-            *[
-                nn.ReLU,
-                nn.GELU,
-                nn.Hardswish,
-                nn.Tanh,
-                lambda: nn.Softmax(1),
-                lambda: nn.LeakyReLU(0.1, True),
-            ],
-        ]
-        on_channels = [lambda: nn.Linear(channels, width), lambda: nn.LayerNorm(channels)]
-        functions = [
-            *[lambda v: v[0] + v[1], lambda v: torch.cat(v, 1)] * 5,
-            lambda v: torch.cat([v[0], v[1], v[0]], -1),
-            lambda v: v[0] * v[1],
-            lambda v: (v[0].tanh() - 0.3 * v[1]).relu() + v[0] / 2,
-            lambda v: torch.cat([v[0], v[1]], 2),
-            lambda v: F.pad(v[0], [0, 0] * (v[0].dim() - 2) + [1, 2]),
-            lambda v: v[0].add_(v[1].clone()).relu_(),
-            lambda v: v[0].chunk(2, 1)[-1],
-            lambda v: v[0][..., 1::2],
-            lambda v: v[0].transpose(1, -1),
-            lambda v: v[0].flatten(1).sigmoid().view(v[0].shape),
-            lambda v: v[0].clone(),
-            lambda v: shuffled(v[0]),
-        ]
-        choice = 0 if is_first else draw.random()
-        if choice < 0.55:
-            return Net(
-                lambda v, layer: layer(v[0]), draw.choice(convolutions if is_first else layers)()
-            )
-        if choice < 0.62:
-            return Net(
-                lambda v, layer: layer(v[0].movedim(1, -1)).movedim(-1, 1),
-                draw.choice(on_channels)(),
-            )
-        return Net(draw.choice(functions))
-
-    def forward(self, x):
-        values = [x.clone()]
-        for layer, reads in zip(self.layers, self.reads, strict=True):
-            values.append(layer([values[i] for i in reads]))
-        return tuple(values[i] for i in self.results)
+def test_a_pixel_that_padding_crops_is_not_read():
+    net = Net(lambda x, a, b: b(F.pad(a(x), (-1, 1))), conv(4, 4), conv(4, 4))
+    check(net, torch.randn(2, 4, 1, 1))
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_random_networks(seed):
-    draw, planned = random.Random(seed), 0
-    for _ in range(20):
-        extent = draw.choice([(21,), (8, 10), (7, 6), (8, 10), (3, 4, 5)])
-        x = torch.randn(draw.choice([1, 2]), draw.choice([3, 16]), *extent)
-        if len(extent) == 2 and draw.random() < 0.3:
-            x = x.to(memory_format=torch.channels_last)
-        net = RandomNet(draw, x)
-        with cpu.instruction_set(draw.choice(cpu.supported_instruction_sets())):
-            planned += "_conv_forward" not in check(net, x)
-    assert planned >= 16
+@pytest.mark.parametrize("dtype", [torch.int32, torch.uint8])
+def test_a_view_as_another_dtype_has_the_same_bits(dtype):
+    net = Net(lambda x, a: (y := a(x), y.view(dtype), y.view(dtype) * 1.0), conv(4, 4))
+    x = torch.randn(2, 4, 3, 3)
+    y, bits, numbers = optimized(net, x)(x)
+    assert bits.dtype == dtype
+    assert torch.equal(bits, y.view(dtype))
+    assert torch.equal(numbers, bits.float())
+
+
+def test_random_networks():
+    steps = "\n".join(step for seed in range(300) for step in check_seed(seed))
+    kinds = r"""
+        direct planar winograd conv_transpose expand.*project \+.average \+.add.\+ interpreted
+        statistics layer_norm max_pool reorder interpolate.\+.pad erf.\+ linear.*\+ pass.*\+
+    """
+    assert [kind for kind in kinds.split() if not re.search(kind, steps)] == []
 
 
 @pytest.mark.parametrize("name", ["resnet18", "mobilenet_v3_small", "convnext_tiny"])

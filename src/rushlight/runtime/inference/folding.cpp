@@ -4,7 +4,9 @@
 #include "rushlight/ir/builtin.h"
 #include "rushlight/ir/operators.h"
 #include "rushlight/ops/common.h"
+#include "rushlight/ops/pointwise/compare.ops.h"
 #include "rushlight/ops/pointwise/math.ops.h"
+#include "rushlight/ops/reduce/reduce.ops.h"
 
 namespace rushlight::inference {
 namespace {
@@ -42,6 +44,7 @@ struct Result {
   int64_t channels;
   int64_t trailing;  // The dimensions after that of the channels.
   int64_t rank;      // With a batch. Of a linear layer, it is not known to be more than 1.
+  bool may_lack_batch = false;
 };
 
 class Folder {
@@ -65,22 +68,44 @@ class Folder {
 
   void fold_block(Block& block) {
     Results results;
-    std::erase_if(block.nodes, [&](Node* node) {
+    for (Node* node : std::exchange(block.nodes, {})) {
       for (Block* inner : node->blocks) fold_block(*inner);
-      if (operator_name(*node).empty() || node->inputs.empty()) return false;
-      turn_into_linear(*node);
-      std::optional<Result> result = result_of(*node, results);
-      bool is_folded = false;
-      for (size_t i = 0; !result && i < std::min<size_t>(node->inputs.size(), 2); ++i) {
-        const auto known = results.find(node->inputs[i]);
-        if (known == results.end() || !fold(*node, i, known->second)) continue;
-        replacements_[node->output()] = node->inputs[i];
-        result = known->second;
-        is_folded = true;
-      }
-      if (result && uses_[node->output()->id] == 1) results.emplace(node->output(), *result);
-      return is_folded;
-    });
+      if (!absorb(*node, results, block)) block.nodes.push_back(node);
+    }
+  }
+
+  /// Whether the node was folded. What is left of its work is appended to the block.
+  bool absorb(Node& node, Results& results, Block& block) {
+    if (operator_name(node).empty() || node.inputs.empty()) return false;
+    turn_into_linear(node);
+    std::optional<Result> result = result_of(node, results);
+    bool is_folded = false;
+    for (size_t i = 0; !result && i < std::min<size_t>(node.inputs.size(), 2); ++i) {
+      const auto known = results.find(node.inputs[i]);
+      if (known == results.end() || !fold(node, i, known->second)) continue;
+      result = known->second;
+      is_folded = true;
+      const Tensor other = constant_tensor(node.inputs[1 - i]);
+      const bool adds_batch = other.defined() && other.dim() == result->rank &&
+                              std::exchange(result->may_lack_batch, false);
+      replacements_[node.output()] =
+          adds_batch ? with_batch(node.inputs[i], result->rank, block) : node.inputs[i];
+    }
+    if (result && uses_[node.output()->id] == 1) results.emplace(node.output(), *result);
+    return is_folded;
+  }
+
+  /// Broadcasting gives a single image the dimension for a batch, if the constant has one.
+  Var* with_batch(Var* images, int64_t rank, Block& block) {
+    Builder builder(graph_);
+    builder.block = &block;
+    Var* lacks = builder.builtin(
+        "number.lt", {builder.builtin("tensor.dim", {images}), builder_.constant(rank)});
+    Node& choice = *builder.add(Node::If, {lacks}, {images->type});
+    builder.block = graph_.add_block(choice);
+    builder.block->results = {builder.call("unsqueeze", {images, builder_.constant(int64_t{0})})};
+    graph_.add_block(choice)->results = {images};
+    return choice.output();
   }
 
   void turn_into_linear(Node& node) {
@@ -107,6 +132,7 @@ class Folder {
       Result result = known->second;
       const Shape order = node.inputs[1]->constant()->to_integers();
       result.rank = std::ssize(order);
+      result.may_lack_batch = false;
       const auto* place = std::ranges::find_if(order, [&](int64_t d) {
         return (d < 0 ? -1 - d : result.rank - 1 - d) == result.trailing;
       });
@@ -124,7 +150,7 @@ class Folder {
     if (groups < 0 || (groups > 0 && weight.size(0) % groups != 0)) return {};
     const int64_t channels = groups > 0 ? groups * weight.size(1) : weight.size(0);
     if (bias->is_tensor() && bias->tensor().sizes() != IntArray{channels}) return {};
-    return Result{&node, channels, weight.dim() - 2, is_linear ? 1 : weight.dim()};
+    return Result{&node, channels, weight.dim() - 2, is_linear ? 1 : weight.dim(), !is_linear};
   }
 
   /// The groups of a transposed convolution, 0 for any other layer, and -1 if that is not known.
@@ -152,12 +178,8 @@ class Folder {
     if (!shifts && !divides && name != "mul") return false;
     const Tensor values = channel_values(node.inputs[1 - index], result);
     if (!values.defined()) return false;
-    if (shifts) {
-      transform(result, name == "add" ? -values : values, {}, {});
-    } else {
-      transform(result, {}, divides ? reciprocal(values) : values, {});
-    }
-    return true;
+    return shifts ? transform(result, name == "add" ? -values : values, {}, {})
+                  : transform(result, {}, divides ? reciprocal(values) : values, {});
   }
 
   bool fold_batch_norm(const Node& node, const Result& result) {
@@ -178,8 +200,7 @@ class Folder {
     const auto& [weight, bias, mean, variance] = vectors;
     if (!mean.defined() || !variance.defined()) return false;
     const Tensor factor = rsqrt(variance + node.input("eps")->constant()->to_float());
-    transform(result, mean, weight.defined() ? factor * weight : factor, bias);
-    return true;
+    return transform(result, mean, weight.defined() ? factor * weight : factor, bias);
   }
 
   /// A constant as one value for each channel, if broadcasting it would leave the result's shape
@@ -200,9 +221,11 @@ class Folder {
                   {result.channels});
   }
 
-  /// Makes the layer give `(result - mean) * scale + shift`. Each part may be undefined.
-  void transform(const Result& result, const Tensor& mean, const Tensor& scale,
+  /// Makes the layer give `(result - mean) * scale + shift`. Each part may be undefined. It
+  /// declines a scale that is not finite, as a sum of infinite terms would be NaN.
+  bool transform(const Result& result, const Tensor& mean, const Tensor& scale,
                  const Tensor& shift) {
+    if (scale.defined() && !all(isfinite(scale)).item().to<bool>()) return false;
     Node& layer = *result.layer;
     const Tensor weight = constant_tensor(layer.inputs[1]);
     Tensor bias = widen(constant_tensor(layer.inputs[2]));
@@ -210,7 +233,7 @@ class Folder {
     if (scale.defined() && bias.defined()) bias = bias * scale;
     if (shift.defined()) bias = bias.defined() ? bias + shift : shift;
     layer.inputs[2] = builder_.constant(cast(bias, weight.dtype()));
-    if (!scale.defined()) return;
+    if (!scale.defined()) return true;
 
     const int64_t groups = transposed_groups(layer);
     const Tensor filters = groups > 0 ? unflatten(weight, 0, {groups, -1}) : weight;
@@ -219,6 +242,7 @@ class Folder {
     if (groups > 0) sizes[2] = weight.size(1);
     const Tensor product = cast(filters * reshape(scale, sizes), weight.dtype());
     layer.inputs[1] = builder_.constant(groups > 0 ? flatten(product, 0, 1) : product);
+    return true;
   }
 
   Graph& graph_;

@@ -193,6 +193,8 @@ class Grouper {
 
   static bool is_known_operator(const Node& node) {
     if (node.variant == Node::Variant::Out || has_effect(node)) return false;
+    // A plan holds floats, and converts the inputs that are not, so it has no bits to reinterpret.
+    if (node.calls("view") && node.input("dtype")) return false;
     return is_layer(node) || reads_only_sizes(node) || is_arithmetic(node) ||
            (is_among(kFollowers, node) && (!node.calls("mean") || averages_pixels(node)));
   }

@@ -21,8 +21,6 @@ std::optional<double> number_in(const Value& argument) {
   return tensor->item().to<double>();
 }
 
-bool is_close(double a, double b) { return std::abs(a - b) <= 1e-6; }
-
 /// What the operator applies to its first argument, if kernels have that as an activation.
 std::optional<Activation> activation_of(std::string_view name, Arguments arguments) {
   std::array<float, 2> numbers{};
@@ -45,7 +43,10 @@ std::optional<Activation> activation_of(std::string_view name, Arguments argumen
 }  // namespace
 
 bool PointwiseLowering::Formula::is(Gate other, double other_scale, double other_shift) const {
-  return gate == other && is_close(scale, other_scale) && is_close(shift, other_shift);
+  // Relative, as a later factor may undo a tiny scale.
+  const double tolerance = 1e-6 * std::abs(other_scale);
+  return gate == other && std::isfinite(tolerance) && std::abs(scale - other_scale) <= tolerance &&
+         std::abs(shift - other_shift) <= tolerance;
 }
 
 std::optional<Activation> PointwiseLowering::Formula::activation() const {

@@ -41,8 +41,8 @@ SmallerLayers absorb_upsampling(const Resampling& selection, const Convolution& 
   bool pads = false;
   for (int d = 0; d < 3; ++d) {
     const cpu::AxisMap<float>& axis = selection.map[d];
-    if (large.kernel[d] == 1 && axis.sources == 1 && large.input[d] == 1 && large.output[d] == 1 &&
-        large.padding[d] == 0)
+    const bool keeps_one = axis.sources == 1 && axis.targets() == 1 && axis.indices.size() == 1;
+    if (keeps_one && large.kernel[d] == 1 && large.output[d] == 1 && large.padding[d] == 0)
       continue;
     const int64_t edge = 1 - large.padding[d];
     if (large.kernel[d] != 3 || edge < 0 || !doubles(axis, edge) ||
