@@ -63,28 +63,6 @@ def test_a_scripted_module_trains_and_freezes():
     assert module.norm.num_batches_tracked == 1 and module.conv.weight.grad.abs().sum() > 0
 
 
-def test_a_module_that_restores_itself_has_its_parameters():
-    module, inputs, _ = load_case("restored")
-    assert list(module.state_dict()) == ["table", "head.weight", "head.bias"]
-    assert module.places == {"a": 0, "é": 1}
-    module(*inputs).sum().backward()
-    assert isinstance(module.table, nn.Parameter) and module.table.grad is not None
-
-
-@pytest.mark.parametrize(
-    ("body", "cause"),
-    [
-        ("self.items = torch.floordiv(1, state)", "division"),
-        ("self.items = ops.quantized.linear_prepack(state)", "lacks the operator"),
-        ("pass", "does not set 'items'"),
-    ],
-)
-def test_a_setstate_that_fails_is_named(body, cause):
-    method = f"  def __setstate__(self: __torch__.Net, state: int) -> NoneType:\n    {body}\n"
-    with pytest.raises(RuntimeError, match=f"(?s)model.pt.*__setstate__ of Net.*{cause}"):
-        jit.load(archive(more=method, data=NET + b"K\0b."))
-
-
 def archive(body="return x", more="", **records):
     """A module whose `forward` takes the tensor `x`. `records` replace those of these names."""
     code = (
@@ -274,3 +252,9 @@ def test_a_damaged_record_loads_or_is_refused(name):
             assert str(error).startswith("cannot load the file: ")
             refused += 1
     assert refused > 20
+
+
+def test_loading_runs_no_setstate():
+    method = "  def __setstate__(self: __torch__.Net, state: int) -> NoneType:\n    print(state)\n"
+    with pytest.raises(RuntimeError, match="Net is restored by its own __setstate__"):
+        jit.load(archive(more=method, data=NET + b"K\0b."))

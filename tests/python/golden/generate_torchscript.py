@@ -119,37 +119,6 @@ class Sequences(nn.Module):
         return self.encoder(padded)
 
 
-@torch.jit.script
-class Range:
-    def __init__(self, low: float):
-        self.low, self.high = low, low + 1
-
-    def __getstate__(self) -> float:
-        return self.low
-
-    def __setstate__(self, low: float) -> None:
-        self.low, self.high = low, low + 1
-
-
-class Vocabulary(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.table, self.range = nn.Parameter(torch.randn(2, 3)), Range(-0.5)
-        self.places, self.head = {"a": 0, "é": 1}, nn.Linear(3, 2)
-
-    @torch.jit.export
-    def __getstate__(self):
-        return self.table, list(self.places.keys()), self.range, self.head, self.training
-
-    @torch.jit.export
-    def __setstate__(self, state):
-        self.table, words, self.range, self.head, self.training = state
-        self.places = {word: place for place, word in enumerate(words)}
-
-    def forward(self, word: str):
-        return self.head(self.table[self.places[word]].clamp(self.range.low, self.range.high))
-
-
 def plain(value):
     return [plain(item) for item in value] if isinstance(value, tuple) else value
 
@@ -179,4 +148,3 @@ if __name__ == "__main__":
     write("resampling", torch.jit.trace(Resampling(), small), torch.randn(2, 2, 4, 4))
     sequences = torch.jit.trace(Sequences().eval(), (torch.randn(4, 2, 3), torch.tensor([4, 2])))
     write("sequences", sequences, torch.randn(4, 3, 3), torch.tensor([1, 4, 3]))
-    write("restored", torch.jit.script(Vocabulary()), "é")

@@ -15,7 +15,7 @@ from rushlight import _C
 from rushlight.jit._module import ScriptModule, wrap
 from rushlight.jit._torchscript._code import Code
 from rushlight.jit._torchscript._host import ArchiveHost
-from rushlight.jit._torchscript._objects import ObjectUnpickler, fill
+from rushlight.jit._torchscript._objects import ObjectUnpickler
 from rushlight.serialization._storages import StorageReader
 from rushlight.serialization._unpickler import CheckpointError, naming_errors
 from rushlight.serialization._zip_format import Records
@@ -34,13 +34,10 @@ def load_archive(
     with naming_errors(name), zipfile.ZipFile(file) as archive:
         records = Records(archive, size)
         code = Code(records, _version_of(records), size)
-        first, second = ObjectUnpickler(code), ObjectUnpickler(code)
-        code.constants = records.unpickle("constants", first, constants)
-        root = records.unpickle("data", second, tensors)
+        code.constants = records.unpickle("constants", ObjectUnpickler(code), constants)
+        root = records.unpickle("data", ObjectUnpickler(code), tensors)
         host = ArchiveHost(code, root, records.size_of("data.pkl"))
         with host.session():
-            for target, state in first.unrestored + second.unrestored:
-                fill(target, host.restore(target.kind, state))
             module = wrap(host.compile_all())
         wanted = [key for key in extra_files or () if f"extra/{key}" in records]
         extras = {key: records.contents(f"extra/{key}") for key in wanted}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import copy
 import functools
 import re
 import warnings
@@ -40,7 +39,6 @@ class File:
 class Function:
     def __init__(self, file: File, tree: ast.FunctionDef) -> None:
         self.__name__ = tree.name
-        self.parameters = {parameter.arg: parameter.annotation for parameter in tree.args.args}
         self._file = file
         self._tree: ast.FunctionDef | CheckpointError = tree
 
@@ -110,32 +108,6 @@ class Class:
             self._code.plain_classes[name] = self
         return f"{name}({_joined(', ', [field.format(*entry) for entry in types.items()])})"
 
-    @functools.cached_property
-    def submodules(self) -> set[str]:
-        """The names of the attributes that hold one."""
-        return {
-            name
-            for name, annotation in self.annotations.items()
-            if self._code.type_text(annotation, for_modules="Module") == "Module"
-        }
-
-    @property
-    def state_type(self) -> str | None:
-        """What `__setstate__` takes, with ints for modules."""
-        *_, annotation = self.methods["__setstate__"].parameters.values()
-        return self._code.type_text(annotation, for_modules="int") if annotation else None
-
-    @functools.cached_property
-    def as_plain(self) -> Class:
-        """A plain class with the same methods and attributes, but ints for submodules."""
-        if self.base is None:
-            return self
-        plain = copy.copy(self)
-        plain.base = None
-        plain.annotations = self.annotations | dict.fromkeys(self.submodules, ast.Name("int"))
-        vars(plain).pop("record_type", None)
-        return plain
-
     def type_of(self, attribute: str) -> str | None:
         if attribute not in self.annotations:
             raise ValueError(f"the class {self.name} does not declare '{attribute}'")
@@ -188,7 +160,7 @@ class Code:
                 found[statement.name] = Function(file, statement)
         return found
 
-    def type_text(self, annotation: ast.expr, for_modules: str | None = None) -> str | None:
+    def type_text(self, annotation: ast.expr) -> str | None:
         """The type as programs write it. None for objects, which exist only while compiling."""
         if not isinstance(annotation, ast.Subscript):
             is_none = isinstance(annotation, ast.Constant) and annotation.value is None
@@ -196,13 +168,11 @@ class Code:
             if name in _SIMPLE_TYPES:
                 return _SIMPLE_TYPES[name]
             kind = self.find(name) if name.startswith("__torch__.") else None
-            if not isinstance(kind, Class):
-                return None
-            return for_modules if kind.base == "Module" else kind.record_type
+            return kind.record_type if isinstance(kind, Class) else None
         generic, given = dotted_name(annotation.value), annotation.slice
         parts = []
         for part in given.elts if isinstance(given, ast.Tuple) else [given]:
-            if (text := self.type_text(part, for_modules)) is None:
+            if (text := self.type_text(part)) is None:
                 return None
             parts.append(text)
         if generic in ("Final", "Optional", "Union"):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import types
 from typing import Any
 
-import rushlight
 from rushlight import _C, Tensor
 from rushlight.jit import _script_prelude, _script_source
 from rushlight.jit._script_callees import Bound, Callee, Callees, intrinsic
@@ -15,7 +14,6 @@ from rushlight.jit._torchscript import _prelude
 from rushlight.jit._torchscript._code import Class, Code, EnumMember, Function
 from rushlight.jit._torchscript._objects import Instance
 from rushlight.jit._torchscript._rewrite import Cost, Lacking
-from rushlight.jit._trace_numbers import map_leaves
 from rushlight.serialization._unpickler import CheckpointError
 
 # A call is compiled by expanding it, so a little code can stand for a great deal.
@@ -31,55 +29,14 @@ class ArchiveHost(Host):
             raise ValueError("it holds no module")
         self._code, self._root = code, root
         self._instances: list[Instance] = []
+        root.build(self._instances)
         self._budget = _FREE_NODES + _NODES_PER_BYTE * pickle_bytes
         self._methods: dict[tuple[Instance, str], _C._Function | RuntimeError] = {}
         self._constants: dict[int, _C._Slot] = {}
         self._lacking: set[str] = set()
-        self._restorers: dict[Class, _C._Callable] = {}
-
-    def restore(self, kind: Class, state: Any) -> dict[str, Any]:
-        """The attributes that the class's `__setstate__` gives to an empty object.
-
-        Programs cannot hold modules, so it is given a number for each one in the state.
-        """
-        modules: list[Instance] = []
-
-        def numbered(leaf: Any) -> Any:
-            if not isinstance(leaf, Instance):
-                return leaf
-            modules.append(leaf)
-            return len(modules) - 1
-
-        try:
-            if kind not in self._restorers:
-                self._restorers[kind] = self._compile_restorer(kind)
-            cells: dict[str, list[Any]] = {
-                name: [None] if (kind.type_of(name) or "").endswith("None") else []
-                for name in kind.annotations
-            }
-            with rushlight.no_grad():
-                self._restorers[kind](tuple(cells.values()), map_leaves(numbered, state))
-            if unset := [name for name, cell in cells.items() if not cell]:
-                raise RuntimeError(f"it does not set '{unset[0]}'")
-            return {
-                name: modules[cell[0]] if name in kind.submodules else cell[0]
-                for name, cell in cells.items()
-            }
-        except Exception as error:  # The code may raise any class.
-            raise CheckpointError(f"the __setstate__ of {kind.name} fails: {error}") from None
-
-    def _compile_restorer(self, kind: Class) -> _C._Callable:
-        method = kind.methods["__setstate__"]
-        texts = kind.as_plain.record_type, kind.state_type
-        for name, text in zip(method.parameters, texts, strict=True):
-            if text is None:
-                raise RuntimeError("it can restore only data and submodules")
-            self._example_types[method.source, name] = text
-        return _C._Callable([self.compile("__setstate__", method.source, 0, method)])
 
     def compile_all(self) -> _C._Module:
         """Raises unless the root's `forward` compiles. Other methods that do not are left out."""
-        self._root.build(self._instances)
         for instance in self._instances:
             for name in instance.kind.methods:
                 if name.startswith("forward") or (instance is self._root and name[0] != "_"):

@@ -80,22 +80,12 @@ class _Cells(tuple[list[Any], ...]):
         return cells
 
 
-def fill(target: Instance | _Cells, attributes: dict[str, Any]) -> None:
-    """Gives a new object its attributes."""
-    if isinstance(target, Instance):
-        target.attributes = dict(attributes)
-        return
-    for cell, name in zip(target, target.kind.annotations, strict=True):
-        cell[:] = [attributes[name]]
-
-
 class ObjectUnpickler(Unpickler):
-    """Allows tensors, plain data, and the archive's own classes. It runs none of their code."""
+    """Allows tensors, plain data, and the archive's own classes, of which nothing is run."""
 
     def __init__(self, code: Code) -> None:
         super().__init__()
         self._code = code
-        self.unrestored: list[tuple[Instance | _Cells, Any]] = []  # With their states, inner first.
 
     def _find(self, saved_module: str, name: str) -> Any:
         full_name = f"{saved_module}.{name}"
@@ -127,11 +117,18 @@ class ObjectUnpickler(Unpickler):
 
     def _set_state(self, target: Any, state: Any) -> None:
         if isinstance(target, Instance | _Cells) and "__setstate__" in target.kind.methods:
-            self.unrestored.append((target, self._weighed(state)))
-            return
+            raise CheckpointError(
+                f"{target.kind.name} is restored by its own __setstate__, as quantized and MKL-DNN "
+                "layers are, and loading runs no code from a file"
+            )
         if not isinstance(target, Instance | _Cells) or type(state) is not dict:
             raise ValueError("a state is not the attributes of an object")
-        fill(target, self._weighed(state))
+        self._weighed(state)
+        if isinstance(target, Instance):
+            target.attributes = dict(state)
+            return
+        for cell, name in zip(target, target.kind.annotations, strict=True):
+            cell[:] = [state[name]]
 
     def load(self, *args: Any) -> Any:
         return self._weighed(super().load(*args))
