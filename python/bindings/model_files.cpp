@@ -62,7 +62,11 @@ std::shared_ptr<ir::Module> load_onnx(const nb::bytes& name, nb::handle contents
 void bind_model_files(nb::module_& module) {
   nb::class_<Draft>(module, "_Draft")
       .def("__init__",
-           [](Draft* self, const nb::bytes& path) { new (self) Draft(std::string(view_of(path))); })
+           [](Draft* self, const nb::bytes& path) {
+             const std::string name(view_of(path));
+             const ReleasedGil released;  // Opening a pipe waits for its reader.
+             new (self) Draft(name);
+           })
       .def("descriptor", &Draft::descriptor)
       .def("commit", &Draft::commit, WithoutGil());
   module.def("_save_model", save_model);

@@ -14,7 +14,8 @@ FilePath = str | os.PathLike[str]
 def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
     """Opens a new file that takes the place of `path` once it is complete and on the disk.
 
-    Until then it has no name, so that a process that is killed leaves nothing behind.
+    Until then it has no name, so that a process that is killed leaves nothing behind. A device or a
+    pipe is written directly.
     """
     with _naming(path):
         draft = _C._Draft(os.fsencode(path))

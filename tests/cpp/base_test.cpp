@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,6 +18,16 @@
 #include "rushlight/base/sanitizers.h"
 #include "rushlight/base/scratch.h"
 #include "rushlight/base/thread_pool.h"
+
+namespace {
+bool is_proc_hidden = false;
+}
+
+/// Stands in for the C library's. Without /proc, as without O_TMPFILE, a draft has to have a name.
+extern "C" [[gnu::visibility("default")]] int access(const char* name, int type) noexcept {
+  const bool is_hidden = is_proc_hidden && std::string_view(name).starts_with("/proc");
+  return faccessat(AT_FDCWD, is_hidden ? "" : name, type, 0);
+}
 
 namespace rushlight {
 namespace {
@@ -115,11 +126,15 @@ TEST(Scratch, IsReusedPoisonedAndDistinctWhenNested) {
   EXPECT_TRUE(std::isnan(again[99]));
 }
 
-TEST(File, IsReplacedThroughItsLinkOrLeftWhole) {
+void check_replacing(bool has_named_drafts) {
   namespace fs = std::filesystem;
   const fs::path folder = testing::TempDir() + "replaced" + std::to_string(getpid());
   fs::create_directories(folder);
-  replace_file(folder / "file", [](ByteSink write) { write("first"); });
+  is_proc_hidden = has_named_drafts;
+  replace_file(folder / "file", [&](ByteSink write) {
+    write("first");
+    EXPECT_FALSE(fs::exists(folder / "file") || (has_named_drafts && fs::is_empty(folder)));
+  });
   fs::permissions(folder / "file", fs::perms::owner_read);
   fs::create_symlink("file", folder / "link");
   replace_file(folder / "link", [](ByteSink write) { write("sec"), write("ond"); });
@@ -130,7 +145,11 @@ TEST(File, IsReplacedThroughItsLinkOrLeftWhole) {
   EXPECT_EQ(InputFile(folder / "file").start(100), "second");
   EXPECT_EQ(fs::status(folder / "file").permissions(), fs::perms::owner_read);
   EXPECT_EQ(fs::remove_all(folder), 3);
+  is_proc_hidden = false;
 }
+
+TEST(File, IsReplacedThroughItsLinkOrLeftWhole) { check_replacing(false); }
+TEST(File, IsReplacedWhereDraftsNeedAName) { check_replacing(true); }
 
 }  // namespace
 }  // namespace rushlight

@@ -1,7 +1,9 @@
 #include "rushlight/base/file.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -21,11 +23,6 @@ Result checked(Result result) {
   return result;
 }
 
-void check_regular(const struct stat& status) {
-  if (S_ISDIR(status.st_mode)) throw FileError(EISDIR, "it is a directory");
-  if (!S_ISREG(status.st_mode)) throw FileError(EINVAL, "it is not a regular file");
-}
-
 const char* c_path(const std::string& path) {
   RL_CHECK_AS(Value, path.find('\0') == std::string::npos, "the path has a null byte");
   return path.c_str();
@@ -34,17 +31,26 @@ const char* c_path(const std::string& path) {
 /// With its last slash, or empty.
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
-/// The file that writing to `path` would change or make.
+bool is_in_proc(const std::string& path) {
+  struct statfs system {};
+  return statfs((folder_of(path) + ".").c_str(), &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+}
+
+/// The file that writing to `path` would change or make. Empty for what no other file can stand
+/// for: a device, a pipe, or a descriptor that is open already, as /dev/stdout is.
 std::string replaceable(std::string path) {
   struct stat status {};
   if (stat(c_path(path), &status) == 0) {
-    check_regular(status);
+    if (S_ISDIR(status.st_mode)) throw FileError(EISDIR, "it is a directory");
+    if (!S_ISREG(status.st_mode)) return "";
   } else if (errno != ENOENT) {
     fail_with_errno();  // A circle of links, among others.
   }
   char text[PATH_MAX];
-  for (ssize_t length = 0; (length = readlink(path.c_str(), text, PATH_MAX)) > 0;)
+  for (ssize_t length = 0; (length = readlink(path.c_str(), text, PATH_MAX)) > 0;) {
+    if (is_in_proc(path)) return "";
     path = (text[0] == '/' ? "" : folder_of(path)) + std::string(text, length);
+  }
   return path;
 }
 
@@ -83,7 +89,8 @@ InputFile::InputFile(const std::string& path)
     : descriptor_(open(c_path(path), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
   struct stat status {};
   checked(fstat(descriptor(), &status));
-  check_regular(status);
+  if (S_ISDIR(status.st_mode)) throw FileError(EISDIR, "it is a directory");
+  if (!S_ISREG(status.st_mode)) throw FileError(EINVAL, "it is not a regular file");
   size_ = status.st_size;
 }
 
@@ -105,7 +112,8 @@ std::string InputFile::start(int64_t length) const {
 Draft::Draft(const std::string& path)
     : target_(replaceable(path)),
       name_(format("{}.rushlight-{:08x}.tmp", folder_of(target_), std::random_device()())),
-      file_([this] {
+      file_([&] {
+        if (target_.empty()) return open(path.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC);
         struct stat old {};
         const bool exists = stat(target_.c_str(), &old) == 0;
         int number = open_unnamed(folder_of(target_));
@@ -116,7 +124,9 @@ Draft::Draft(const std::string& path)
         return number;
       }()) {}
 
-Draft::~Draft() { unlink(name_.c_str()); }
+Draft::~Draft() {
+  if (!target_.empty()) unlink(name_.c_str());
+}
 
 void Draft::write(std::string_view bytes) const {
   while (!bytes.empty()) {
@@ -126,6 +136,7 @@ void Draft::write(std::string_view bytes) const {
 }
 
 void Draft::commit() const {
+  if (target_.empty()) return;
   checked(fsync(descriptor()));
   if (is_unnamed_) {
     const std::string handle = format("/proc/self/fd/{}", descriptor());

@@ -61,7 +61,7 @@ class InputFile {
 };
 
 /// A new file that takes the place of `path` on `commit`, or else leaves no trace. A link is
-/// followed, and the permissions are kept.
+/// followed, and the permissions are kept. A device or a pipe is written directly.
 class Draft {
  public:
   explicit Draft(const std::string& path);
