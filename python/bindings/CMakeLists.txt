@@ -11,6 +11,7 @@ nanobind_add_module(_C NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
   distributed.cpp
   datums.cpp
   errors.cpp
+  loss_scaling.cpp
   model_files.cpp
   module.cpp
   onnx_export.cpp

@@ -98,12 +98,17 @@ struct WatcherNode final : FunctionNode {
   const Node* watched;
 };
 
-/// The context of the node's watcher, which becomes `context` if there is none yet.
-nb::object watch(Node& node, nb::object context) {
+const WatcherNode* watcher_of(const Node& node) {
   for (const Edge& edge : node.inputs) {
     const auto* watcher = dynamic_cast<const WatcherNode*>(edge.node.get());
-    if (watcher && watcher->watched == &node) return nb::borrow(watcher->context());
+    if (watcher && watcher->watched == &node) return watcher;
   }
+  return nullptr;
+}
+
+/// The context of the node's watcher, which becomes `context` if there is none yet.
+nb::object watch(Node& node, nb::object context) {
+  if (const WatcherNode* known = watcher_of(node)) return nb::borrow(known->context());
   const auto watcher = std::make_shared<WatcherNode>(node, context);
   for (Edge& edge : node.inputs) {
     watcher->inputs.push_back(edge);
@@ -292,6 +297,13 @@ int traverse_history(const Tensor& tensor, visitproc visit, void* arg) {
   }
   if (const auto* function = dynamic_cast<const FunctionNode*>(node.get()))
     Py_VISIT(function->context());
+  if (const WatcherNode* watcher = watcher_of(*node)) {
+    const auto leads_there = [&](const Edge& edge) { return edge.node.get() == watcher; };
+    const auto edges = std::count_if(node->inputs.begin(), node->inputs.end(), leads_there);
+    if (std::find_if(node->inputs.begin(), node->inputs.end(), leads_there)->node.use_count() ==
+        edges)
+      Py_VISIT(watcher->context());
+  }
   return 0;
 }
 
@@ -299,6 +311,12 @@ void bind_autograd(nb::module_& module) {
   bind_modes(module);
   bind_graph(module);
   module.def("_set_requires_grad", set_requires_grad);
+  module.def("_after_backward", [](nb::callable callback) {
+    autograd::after_backward([held = std::make_shared<HeldObject>(std::move(callback))] {
+      const HeldGil gil;
+      call_python(held->get());
+    });
+  });
   module.def("_gradient_hooks",
              [](const Tensor& tensor) { return tables_of(*observers_of(tensor)); });
   module.def(

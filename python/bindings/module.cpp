@@ -3,6 +3,7 @@
 #include "constants.h"
 #include "cuda.h"
 #include "distributed.h"
+#include "loss_scaling.h"
 #include "model_files.h"
 #include "onnx_export.h"
 #include "overloads.h"
@@ -28,6 +29,7 @@ NB_MODULE(_C, module) {
   bind_cuda(module);
   bind_storage(module);
   bind_raw_bytes(module);
+  bind_loss_scaling(module);
   bind_programs(module);
   bind_onnx_export(module);
   bind_model_files(module);

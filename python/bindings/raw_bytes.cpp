@@ -6,6 +6,7 @@
 
 #include <cstring>
 
+#include "gil.h"
 #include "rushlight/base/thread_pool.h"
 #include "rushlight/core/access.h"
 
@@ -99,7 +100,7 @@ std::vector<int64_t> read_ranges(int descriptor, const std::vector<int64_t>& sta
     guards.emplace_back(target, Writer::kOverwrite);
   }
   std::vector<int64_t> crcs(starts.size());
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   parallel_tasks(std::ssize(starts), [&](int64_t i) {
     crcs[i] = read_range(descriptor, starts[i], guards[i].data<uint8_t>(), targets[i].numel());
   });

@@ -205,7 +205,7 @@ def register_post_accumulate_grad_hook(
     from rushlight.utils.hooks import add_hook
 
     if not self.is_leaf:
-        raise RuntimeError("post-accumulate-grad hooks cannot be registered on non-leaf tensors")
+        raise RuntimeError("a non-leaf tensor accumulates no gradient; use register_hook")
     return add_hook(_C._gradient_hooks(self)[1], hook)
 
 

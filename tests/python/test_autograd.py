@@ -268,7 +268,7 @@ def test_inference_mode_nests():
         assert torch.is_inference_mode_enabled()
         assert not (leaf(1) * 2).requires_grad
         with torch.enable_grad():
-            assert not (leaf(1) * 2).requires_grad
+            assert (leaf(1) * 2).requires_grad
         with torch.inference_mode(False):
             assert torch.is_grad_enabled()
             assert not torch.is_inference_mode_enabled()
@@ -296,6 +296,35 @@ def test_hooks_on_a_node_see_and_change_its_gradients():
     (3 * product).sum().backward()
     assert [x.tolist() for x in seen] == [[0, 0], (3 * a).tolist(), [3, 3]]
     assert a.grad.tolist() == [0, 0] and b.grad.tolist() == (3 * a).tolist()
+
+
+def test_a_hook_on_a_node_sees_what_the_hooks_of_its_result_make():
+    y, seen = leaf(2) * 2, []
+    y.grad_fn.register_hook(lambda inputs, outputs: seen.append(outputs[0].tolist()))
+    y.register_hook(lambda grad: grad * 5)
+    y.sum().backward()
+    assert seen == [[5, 5]]
+
+
+@pytest.mark.parametrize("cycle", ["closure", "gradient", "module"])
+def test_hooks_on_nodes_keep_nothing_alive(cycle):
+    def run():
+        layer = torch.nn.Tanh()
+        if cycle == "module":
+            layer.register_backward_hook(lambda *arguments: None)
+            layer.kept = layer(leaf(2)).exp()
+            return weakref.ref(layer)
+        y = leaf(2).exp()
+        y.grad_fn.register_hook(lambda inputs, outputs: layer and None)
+        if cycle == "closure":
+            layer.kept = y
+        else:
+            torch.autograd.grad((y * y).sum(), y, create_graph=True)
+        return weakref.ref(layer)
+
+    reference = run()
+    gc.collect()
+    assert reference() is None
 
 
 def test_hooks_change_the_gradient_in_order_until_removed():

@@ -61,17 +61,12 @@ class GradScaler:
             return
         if id(optimizer) in self._overflowed:
             raise RuntimeError("unscale_() or step() has already been called since update()")
-        parameters = (p for group in optimizer.param_groups for p in group["params"])
-        grads = [p.grad for p in parameters if p.grad is not None]
-        if any(grad.dtype == _C.float16 for grad in grads):
+        parameters = dict.fromkeys(p for group in optimizer.param_groups for p in group["params"])
+        grads = [grad for p in parameters if (grad := p.grad) is not None]
+        if _C.float16 in [grad.dtype for grad in grads]:
             raise ValueError("unscale_: float16 gradients cannot be unscaled; keep float32 weights")
-        factor = 1 / self._scale
-        sums = [grad.mul_(factor).sum() for grad in grads]
-        if _C._cuda_is_initialized():
-            sums = [total.to(sums[0].device) for total in sums]
-        # A finite sum has only finite terms, but finite terms may have an infinite sum.
-        is_suspect = bool(sums) and not _C.stack(sums).isfinite().all()
-        self._overflowed[id(optimizer)] = is_suspect and not all(g.isfinite().all() for g in grads)
+        are_finite, others = _C._scale_gradients(grads, 1 / self._scale)
+        self._overflowed[id(optimizer)] = not (_scale_each(others, 1 / self._scale) and are_finite)
 
     def step(self, optimizer: Optimizer, *args: Any, **kwargs: Any) -> Any:
         """Unscales the gradients, and takes the optimiser's step if they are all finite."""
@@ -80,7 +75,7 @@ class GradScaler:
         if args or "closure" in kwargs:
             raise RuntimeError("step: a closure cannot be used with an enabled GradScaler")
         if id(optimizer) in self._stepped:
-            raise RuntimeError("step() has already been called since the last update()")
+            raise RuntimeError("step: it has already been called; update() must come first")
         if id(optimizer) not in self._overflowed:
             self.unscale_(optimizer)
         self._stepped.add(id(optimizer))
@@ -138,6 +133,15 @@ class GradScaler:
         if not state_dict:
             raise RuntimeError("load_state_dict: the state is empty, as its scaler was disabled")
         vars(self).update({name: state_dict[key] for key, name in _STATE.items()})
+
+
+def _scale_each(grads: list[Tensor], factor: float) -> bool:
+    """Whether they are then all finite."""
+    if not grads:
+        return True
+    sums = [grad.mul_(factor).sum().to(grads[0].device) for grad in grads]
+    # A finite sum has only finite terms, but finite terms may have an infinite sum.
+    return bool(_C.stack(sums).isfinite().all()) or all(grad.isfinite().all() for grad in grads)
 
 
 _STATE = {

@@ -23,16 +23,11 @@ class _Outer(threading.local):
 _outer = _Outer()
 
 
-def _set_mode(mode: bool) -> bool:
-    """Returns the previous mode. Nothing turns recording on inside `inference_mode`."""
-    return _C._set_grad_enabled(mode and not _outer.inference[-1])
-
-
 class _GradMode:
     mode: bool
 
     def __enter__(self) -> None:
-        _outer.modes.append(_set_mode(self.mode))
+        _outer.modes.append(_C._set_grad_enabled(self.mode))
 
     def __exit__(self, *exception: object) -> None:
         _C._set_grad_enabled(_outer.modes.pop())
@@ -91,7 +86,7 @@ class set_grad_enabled(_GradMode):
 
     def __init__(self, mode: bool) -> None:
         self.mode = mode
-        self._previous: bool | None = _set_mode(mode)
+        self._previous: bool | None = _C._set_grad_enabled(mode)
 
     def _undo(self) -> None:
         if self._previous is not None:
@@ -108,7 +103,7 @@ class set_grad_enabled(_GradMode):
 
 
 class inference_mode(_GradMode):
-    """As `no_grad`, but `enable_grad` has no effect inside it; `inference_mode(False)` has."""
+    """`no_grad`, under the name for code that never trains. It marks the tensors that it makes."""
 
     @overload
     def __new__(cls, mode: bool = True) -> Self: ...

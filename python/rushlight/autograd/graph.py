@@ -7,7 +7,7 @@ from typing import Any
 
 from rushlight import _C
 from rushlight._C import Tensor
-from rushlight.utils.hooks import Hook, RemovableHandle, Table, add_hook
+from rushlight.utils.hooks import LAST, Hook, RemovableHandle, Table, add_hook
 
 __all__ = ["Node", "save_on_cpu", "saved_tensors_hooks"]
 
@@ -51,9 +51,14 @@ class _NodeHooks:
         self.hooks: Table = OrderedDict()
         self.grad_outputs: list[Tensor | None] = []
 
+    def note(self, result: int, grad: Tensor | None) -> None:
+        self.grad_outputs[result] = grad
+        # The pass may end short of the node, and a gradient with a history would keep it for ever.
+        _C._after_backward(self._release)
+
     def _backward(self, grads: list[Tensor | None]) -> list[Tensor | None]:
         outputs = tuple(self.grad_outputs)
-        self.grad_outputs[:] = [None] * len(outputs)
+        self._release()
         if all(output is None for output in outputs):  # A second derivative, which came otherwise.
             return grads
         for hook in list(self.hooks.values()):
@@ -66,7 +71,7 @@ class _NodeHooks:
         return grads
 
     def _release(self) -> None:
-        pass
+        self.grad_outputs = [None] * len(self.grad_outputs)
 
 
 def _add_node_hook(node: _C._Node, hook: Hook) -> RemovableHandle:
@@ -77,5 +82,5 @@ def _add_node_hook(node: _C._Node, hook: Hook) -> RemovableHandle:
     if context is fresh:
         for result, table in enumerate(node._gradient_hooks()):
             fresh.grad_outputs.append(None)
-            add_hook(table, functools.partial(fresh.grad_outputs.__setitem__, result))
+            table[LAST] = functools.partial(fresh.note, result)
     return add_hook(context.hooks, hook)

@@ -10,6 +10,7 @@ Hook = Callable[..., Any]
 Table = OrderedDict[int, Any]
 
 _ids = itertools.count()
+LAST = -1  # The key of a hook that stays behind those that are added later.
 
 
 class RemovableHandle:
@@ -51,6 +52,8 @@ def add_hook(
     handle = RemovableHandle(table, extra_dict=marked)
     table[handle.id] = hook
     table.move_to_end(handle.id, last=not prepend)
+    if LAST in table:
+        table.move_to_end(LAST)
     for marks in marked:
         marks[handle.id] = True
     return handle

@@ -1,5 +1,6 @@
 """Backward hooks on modules, as a pair of identity nodes around each call."""
 
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -57,12 +58,19 @@ class BackwardHooks:
         return gradients
 
 
-def watch_last_node(output: Any, hook: Hook) -> None:
+def watch_last_node(module: object, output: Any, hook: Hook) -> None:
     """Hooks the node that made `output`, or the first tensor in it."""
     while isinstance(output, tuple | list | dict) and output:
         output = next(iter(output.values() if isinstance(output, dict) else output))
     if isinstance(output, Tensor) and output.grad_fn is not None:
-        output.grad_fn.register_hook(hook)
+        owner = weakref.ref(module)  # A module that keeps its results must not be kept by them.
+
+        def call(grad_input: Gradients, grad_output: Gradients) -> Any:
+            if (alive := owner()) is None:
+                raise RuntimeError("a module with a backward hook was deleted before backward")
+            return hook(alive, grad_input, grad_output)
+
+        output.grad_fn.register_hook(call)
 
 
 class _Identity(Function):

@@ -1,7 +1,6 @@
 """The part of `Module` that runs hooks around `forward` and its backward pass."""
 
 import contextlib
-import functools
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
@@ -104,7 +103,7 @@ class CallHooks:
             raise
         for key, hook in self._backward_hooks.items():
             if key in self._backward_hooks_on_last_node:
-                watch_last_node(output, functools.partial(hook, self))
+                watch_last_node(self, output, hook)
         return backward.watch_output(output) if backward else output
 
     def _run_pre_hooks(
