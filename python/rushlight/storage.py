@@ -180,7 +180,7 @@ class TypedStorage(_Elements):
         return self._untyped_storage._view(self.dtype)
 
     def size(self) -> int:
-        return self._untyped_storage.size() // self.dtype.itemsize
+        return self._untyped_storage._bytes.numel() // self.dtype.itemsize
 
     def element_size(self) -> int:
         return self.dtype.itemsize

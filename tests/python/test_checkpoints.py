@@ -8,6 +8,8 @@ import random
 import resource
 import warnings
 import zipfile
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,7 @@ import rushlight as torch
 from rushlight import nn
 from rushlight.serialization import CheckpointError, safe_globals
 from rushlight.testing import assert_close
+from rushlight.vision import transforms
 
 GOLDEN = Path(__file__).parent / "golden"
 both_formats = pytest.mark.parametrize("use_zip", [True, False])
@@ -81,9 +84,9 @@ def test_pytorchs_files_load(name):
 @pytest.mark.parametrize("name", ["module.pt", "old_module.pt"])
 def test_pytorchs_whole_modules_load(name):
     whole = torch.load(GOLDEN / name)
+    assert "_may_have_hooks" not in vars(whole["network"])
     assert_close(whole["network"](whole["input"]), whole["output"])
     assert repr(whole["network"]) == repr(sample_network(torch))
-    assert "_may_have_hooks" not in vars(whole["network"])
 
 
 @both_formats
@@ -156,6 +159,47 @@ def test_other_objects_need_permission():
         loaded(data, weights_only=False)
     with safe_globals([(datetime.date, "datetime.date")]):
         assert loaded(data).day == 2
+
+
+@pytest.mark.parametrize("protocol", [2, 4])
+@pytest.mark.parametrize("factory", [None, int, float, str, list, dict, set, tuple])
+def test_a_defaultdict_keeps_its_built_in_factory(factory, protocol):
+    result = loaded(saved(defaultdict(factory, a=1), pickle_protocol=protocol))
+    assert result == {"a": 1} and result.default_factory is factory
+
+
+@pytest.mark.parametrize("factory", [nn.ReLU, torch.tanh, defaultdict])
+def test_a_defaultdict_needs_permission_for_any_other(factory):
+    data = saved(defaultdict(factory))
+    with pytest.raises(CheckpointError, match="built-in"):
+        loaded(data)
+    with safe_globals([defaultdict]):
+        assert loaded(data).default_factory is factory
+    with pytest.raises(CheckpointError, match="calls list"):
+        loaded(archive({"data.pkl": b"c__builtin__\nlist\n)R."}))
+
+
+def test_a_transform_loads_whichever_module_defined_it():
+    pickled = b"\x80\x02ctorchvision.transforms._random\nColorJitter\n)\x81}Vhue\nF0.1\nsb."
+    with pytest.raises(CheckpointError, match="not allowed"):
+        loaded(data := archive({"data.pkl": pickled}))
+    with safe_globals([transforms.ColorJitter]):
+        image = torch.rand(3, 4, 4)
+        assert not loaded(data)(image).equal(image)
+
+
+def test_devices_pipes_and_open_descriptors_are_written_directly(tmp_path):
+    torch.save(torch.ones(2), os.devnull)
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with ThreadPoolExecutor() as pool:
+        received = pool.submit(pipe.read_bytes)
+        torch.save(torch.ones(1 << 16), pipe)
+    assert loaded(received.result()).sum() == 1 << 16 and pipe.is_fifo()
+    with open(tmp_path / "redirected", "w+b") as file:
+        torch.save("text", f"/dev/fd/{file.fileno()}")
+        assert torch.load(file) == "text"
+    with pytest.raises(IsADirectoryError):
+        torch.save(1, tmp_path)
 
 
 @both_formats

@@ -6,7 +6,7 @@ import functools
 import importlib
 import re
 import sys
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -26,6 +26,7 @@ class StorageType(NamedTuple):
 
 
 _OPERATORS = object()  # Stands for the class that holds the operators in PyTorch.
+_TRANSFORMS = "rushlight.vision.transforms."
 _added: dict[str, Allowed] = {}
 
 
@@ -66,6 +67,12 @@ def _saved_name(item: Allowed) -> str:
 
 def find_added(name: str) -> Any:
     item = _added.get(name)
+    if item is None and name.startswith(_TRANSFORMS):  # Which module defines one is incidental.
+        ending = name[name.rindex(".") :]
+        namesakes = (
+            x for key, x in _added.items() if key.startswith(_TRANSFORMS) and key.endswith(ending)
+        )
+        item = next(namesakes, None)
     return item[0] if isinstance(item, tuple) else item
 
 
@@ -125,14 +132,27 @@ def _layout(name: str) -> rushlight.layout:
     return rushlight.strided
 
 
+_CONTAINERS = {
+    kind: _from_contents(kind)
+    for kind in (bytes, bytearray, set, frozenset, Counter, OrderedDict, rushlight.Size)
+}
+_PLAIN_TYPES = bool, dict, float, int, list, str, tuple
+
+
+def default_dict(factory: object = None, *contents: object) -> defaultdict[Any, Any] | None:
+    """None unless the factory is a built-in type. Any other is code that a lookup would run."""
+    kinds = [(kind, kind) for kind in (None, *_PLAIN_TYPES)] + list(_CONTAINERS.items())
+    for kind, named in kinds:
+        if factory is named and not contents:
+            return defaultdict(kind)
+    return None
+
+
 # Each takes time and memory in proportion to its arguments, and has no other effect.
 BUILDERS: dict[str, Callable[..., Any]] = {
     "_codecs.encode": _encode,
     "builtins.complex": complex,
-    **{
-        f"{kind.__module__}.{kind.__name__}": _from_contents(kind)
-        for kind in (bytes, bytearray, set, frozenset, Counter, OrderedDict, rushlight.Size)
-    },
+    **{f"{kind.__module__}.{kind.__name__}": build for kind, build in _CONTAINERS.items()},
     "builtins.getattr": _typed(_operator, object, str),
     "rushlight._utils._rebuild_tensor": _rebuild_tensor,
     "rushlight._utils._rebuild_tensor_v2": _rebuild_tensor,
@@ -152,6 +172,8 @@ BUILDERS: dict[str, Callable[..., Any]] = {
 # These may be named, but not called.
 _VALUES: dict[str, object] = {
     "argparse.Namespace": argparse.Namespace,
+    "collections.defaultdict": defaultdict,
+    **{f"builtins.{kind.__name__}": kind for kind in _PLAIN_TYPES},
     "numpy.ndarray": _arrays.NDARRAY,
     "rushlight.Tensor": rushlight.Tensor,
     "rushlight._C._VariableFunctionsClass": _OPERATORS,
@@ -171,13 +193,15 @@ _LAYER_MODULES = re.compile(r"rushlight\.(nn|vision\.models|vision\.ops)(\.\w+)+
 
 
 def find_value(module: str, name: str, any_module_class: bool) -> Any:
-    """The constant, tensor function or module class of that name, or None."""
+    """The constant, tensor function or class of that name, or None."""
     if (value := _VALUES.get(f"{module}.{name}")) is not None:
         return value
     if module in ("rushlight.nn.functional", "rushlight._C._nn"):
         return functions().get(name)
     if module == "rushlight":
         return operators().get(name)
+    if module == "rushlight.vision.tv_tensors" and name in ("Image", "Mask", "Video"):
+        return getattr(importlib.import_module(module), name)
     if _LAYER_MODULES.fullmatch(module):
         with contextlib.suppress(ModuleNotFoundError):
             importlib.import_module(module)

@@ -19,6 +19,7 @@ from rushlight.storage import TypedStorage, UntypedStorage
 # PyTorch's modules expect these to exist; ours make them on demand.
 _HOOK_TABLES = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
 _PLAIN = {bool, dict, float, int, list, str, tuple}  # Most objects; they need no closer look.
+_SHORT_CUTS: dict[type, Any] = {kind: pickle._Pickler.dispatch[kind] for kind in (dict, int, str)}
 
 
 def pickle_with_storages(
@@ -35,14 +36,42 @@ def _global(module: str, name: str) -> bytes:
     return pickle.GLOBAL + f"{module}\n{name}\n".encode()
 
 
-@functools.lru_cache(1024, typed=True)
-def _literal(value: object) -> bytes:
-    """The opcodes for a number, a string or a tuple of them. They leave the memo alone."""
-    file = io.BytesIO()
-    pickler = pickle.Pickler(file, 2)
-    pickler.fast = True
-    pickler.dump(value)
-    return file.getvalue()[2:-1]
+def _literals(*values: object) -> bytes:
+    """The opcodes that push numbers, strings or tuples of them. They leave the memo alone."""
+    opcodes = b""
+    for value in values:
+        pickler = pickle.Pickler(file := io.BytesIO(), 2)
+        pickler.fast = True
+        pickler.dump(value)
+        opcodes += file.getvalue()[2:-1]
+    return opcodes
+
+
+def _storage_class(kind: StorageType) -> tuple[str, str]:
+    if kind.dtype is None:
+        return "torch.storage", "UntypedStorage"
+    return "torch", f"{_legacy.PREFIXES[kind.dtype]}Storage"
+
+
+@functools.lru_cache(1024)
+def _around_key(
+    dtype: rushlight.dtype, reference_end: tuple[Any, ...], *fields: object
+) -> tuple[bytes, bytes]:
+    """What `save` would make of `reduce_tensor`, before and after the key of the storage."""
+    before = [
+        _global("torch._utils", "_rebuild_tensor_v2"), pickle.MARK,
+        pickle.MARK, _text("storage"), _global(*_storage_class(StorageType(dtype))),
+    ]  # fmt: skip
+    after = [
+        _literals(*reference_end), pickle.TUPLE, pickle.BINPERSID, _literals(*fields),
+        _global("collections", "OrderedDict"), pickle.EMPTY_TUPLE, pickle.REDUCE,
+        pickle.TUPLE, pickle.REDUCE,
+    ]  # fmt: skip
+    return b"".join(before), b"".join(after)
+
+
+def _text(ascii: str) -> bytes:
+    return pickle.BINUNICODE + len(ascii).to_bytes(4, "little") + ascii.encode()
 
 
 class _Pickler(pickle._Pickler):
@@ -66,14 +95,21 @@ class _Pickler(pickle._Pickler):
         if type(obj) in _PLAIN or not isinstance(obj, TypedStorage | UntypedStorage):
             return None
         kind = StorageType(getattr(obj, "dtype", None))
-        typed = TypedStorage(obj.untyped(), kind.dtype or rushlight.uint8)
-        key, first = self.storages.setdefault(obj.untyped(), (str(len(self.storages)), typed))
-        if first.dtype != typed.dtype and obj.nbytes() > 0:
+        key, reference_end = self._refer_to(obj.untyped(), kind.dtype or rushlight.uint8)
+        return "storage", kind, key, *reference_end
+
+    def _refer_to(
+        self, storage: UntypedStorage, dtype: rushlight.dtype
+    ) -> tuple[str, tuple[Any, ...]]:
+        """Its key, and what follows that in a reference."""
+        fresh = str(len(self.storages)), TypedStorage(storage, dtype)
+        key, first = self.storages.setdefault(storage, fresh)
+        count = storage._bytes.numel() // dtype.itemsize
+        if first.dtype != dtype and count > 0:
             raise RuntimeError(
-                f"save: tensors of {first.dtype} and {typed.dtype} share a storage; clone() one"
+                f"save: tensors of {first.dtype} and {dtype} share a storage; clone() one"
             )
-        size = obj.untyped().size() // typed.dtype.itemsize
-        return "storage", kind, key, str(obj.untyped().device), size, *self._suffix
+        return key, (str(storage._bytes.device), count, *self._suffix)
 
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, rushlight.Size):
@@ -88,7 +124,9 @@ class _Pickler(pickle._Pickler):
         return *reduced[:2], {k: dict(v) if type(v) is Members else v for k, v in state.items()}
 
     def save(self, obj: Any, save_persistent_id: bool = True) -> None:
-        if type(obj) is rushlight.Tensor and not vars(obj) and id(obj) not in self.memo:
+        if (short_cut := _SHORT_CUTS.get(type(obj))) and id(obj) not in self.memo:
+            short_cut(self, obj)
+        elif type(obj) is rushlight.Tensor and not vars(obj) and id(obj) not in self.memo:
             self._save_tensor(obj)
         elif type(obj) in _PLAIN or (name := self._pytorch_global(obj)) is None:
             super().save(obj, save_persistent_id)  # type: ignore[misc]
@@ -98,30 +136,15 @@ class _Pickler(pickle._Pickler):
             self.write(_global(*name))
 
     def _save_tensor(self, tensor: rushlight.Tensor) -> None:
-        """What `save` would make of `reduce_tensor`, in a tenth of the steps."""
-        tag, kind, key, place, size, *suffix = self.persistent_id(tensor.storage())
-        reference = _global(*self._storage_class(kind)), *map(_literal, (key, place, size, *suffix))
+        key, reference_end = self._refer_to(UntypedStorage._of(tensor), tensor.dtype)
         geometry = tensor.storage_offset(), tuple(tensor.shape), tensor.stride()
-        self.write(
-            b"".join([
-                _global("torch._utils", "_rebuild_tensor_v2"), pickle.MARK,
-                pickle.MARK, _literal(tag), *reference, pickle.TUPLE, pickle.BINPERSID,
-                *map(_literal, (*geometry, tensor.requires_grad)),
-                _global("collections", "OrderedDict"), pickle.EMPTY_TUPLE, pickle.REDUCE,
-                pickle.TUPLE, pickle.REDUCE,
-            ])
-        )  # fmt: skip
+        before, after = _around_key(tensor.dtype, reference_end, *geometry, tensor.requires_grad)
+        self.write(before + _text(key) + after)
         self.memoize(tensor)
-
-    @staticmethod
-    def _storage_class(kind: StorageType) -> tuple[str, str]:
-        if kind.dtype is None:
-            return "torch.storage", "UntypedStorage"
-        return "torch", f"{_legacy.PREFIXES[kind.dtype]}Storage"
 
     def _pytorch_global(self, obj: Any) -> tuple[str, str] | None:
         if isinstance(obj, StorageType):
-            return self._storage_class(obj)
+            return _storage_class(obj)
         if isinstance(obj, rushlight.dtype | rushlight.memory_format | rushlight.layout):
             return "torch", str(obj).removeprefix("torch.")
         if id(obj) in self._names:

@@ -6,7 +6,7 @@ from typing import IO, Any
 
 import rushlight
 from rushlight import _C
-from rushlight._raw import read_into, view_bytes
+from rushlight._raw import read_into
 from rushlight.serialization._allowed import StorageType
 from rushlight.storage import TypedStorage, UntypedStorage
 
@@ -19,7 +19,7 @@ _PIECE_BYTES = 1 << 18  # Small enough to stay in the cache between its checksum
 
 def write_storage(storage: TypedStorage, file: IO[bytes]) -> int:
     """Returns the CRC-32 of what it wrote, even if another process is changing the storage."""
-    data, crc = view_bytes(storage.untyped()._bytes)[: storage.nbytes()], 0
+    data, crc = _C._bytes_to_read(storage.untyped()._bytes.cpu())[: storage.nbytes()], 0
     for start in range(0, len(data), _PIECE_BYTES):
         piece = bytes(data[start : start + _PIECE_BYTES])
         crc = _C._crc32(memoryview(piece), crc)

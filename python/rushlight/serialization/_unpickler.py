@@ -12,7 +12,7 @@ import os
 import pickle
 import pickletools
 import sys
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
@@ -25,6 +25,7 @@ _STEPS_PER_BYTE = 8
 _FREE_STEPS = 1 << 20
 _MAX_DEPTH = 100
 _PYTHON_2_MODULES = {"__builtin__": "builtins", "copy_reg": "copyreg"}
+_PYTHON_2_TYPES = {"builtins.long": "int", "builtins.unicode": "str"}
 _OPCODES: dict[bytes, tuple[str, Any]] = {
     opcode.code.encode("latin1"): (opcode.name, opcode.arg and opcode.arg.reader)
     for opcode in pickletools.opcodes
@@ -147,7 +148,7 @@ class Unpickler:
             case "SETITEM" | "SETITEMS" | "DICT":
                 items = self._take(2) if opcode == "SETITEM" else self._marked()
                 stack.extend([{}] if opcode == "DICT" else [])
-                target = self._top(dict, OrderedDict, Counter)
+                target = self._top(dict, OrderedDict, Counter, defaultdict)
                 for key, value in zip(items[::2], items[1::2], strict=True):
                     target[self._weighed(key)] = value
             case "APPEND" | "APPENDS":
@@ -214,6 +215,7 @@ class Unpickler:
         if type(saved_module) is not str or type(name) is not str:
             raise ValueError("a global's name is not a string")
         module = our_name(_PYTHON_2_MODULES.get(saved_module, saved_module))
+        name = _PYTHON_2_TYPES.get(f"{module}.{name}", name)
         full_name = f"{module}.{name}"
         if (found := _allowed.BUILDERS.get(full_name)) is not None:
             return found
@@ -228,8 +230,12 @@ class Unpickler:
             raise ValueError("a call's arguments are not a tuple")
         if id(function) in self._builders:
             return function(*self._weighed(arguments))
+        if function is defaultdict and (made := _allowed.default_dict(*arguments)) is not None:
+            return made
         if id(function) in self._added:
             return function(*arguments)
+        if function is defaultdict:
+            raise CheckpointError("the factory of a defaultdict must be a built-in type")
         raise CheckpointError(f"it calls {_describe(function)}, which is not allowed")
 
     def _create(self, kind: Any, arguments: tuple[Any, ...], keywords: Any = None) -> Any:
