@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import urllib.request
+import warnings
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlparse as urlparse
@@ -92,6 +93,8 @@ def load_state_dict_from_url(
         path.parent.mkdir(parents=True, exist_ok=True)
         print(f'Downloading "{url}" to {path}', file=sys.stderr)
         found = HASH_REGEX.search(name) if check_hash else None
+        if check_hash and not (found and found[1]):
+            warnings.warn(f"'check_hash': the name {name!r} has no hash to check", stacklevel=2)
         download_url_to_file(url, path, found[1] if found else None, progress)
     return serialization.load(path, map_location, weights_only=weights_only)
 

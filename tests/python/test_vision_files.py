@@ -8,8 +8,10 @@ import io
 import os
 import pickle
 import struct
+import sys
 import tarfile
 import threading
+import types
 import zipfile
 
 import numpy as np
@@ -56,7 +58,7 @@ def test_weights_are_downloaded_once(server, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "reason"), [("net-0123.pth", "invalid hash"), ("cut.pth", "ended after 9")]
+    ("name", "reason"), [("net-0123.pth", "invalid hash"), ("cut-0123.pth", "ended after 9")]
 )
 def test_a_bad_download_leaves_nothing(server, tmp_path, name, reason):
     folder, url = server
@@ -64,6 +66,12 @@ def test_a_bad_download_leaves_nothing(server, tmp_path, name, reason):
     with pytest.raises((RuntimeError, ConnectionError), match=reason):
         hub.load_state_dict_from_url(url + name, check_hash=True)
     assert os.listdir(tmp_path / "cache/hub/checkpoints") == []
+
+
+def test_a_hash_that_cannot_be_checked_is_reported(server):
+    torch.save(1, server[0] / "plain.pth")
+    with pytest.warns(UserWarning, match="no hash"):
+        hub.load_state_dict_from_url(server[1] + "plain.pth", check_hash=True)
 
 
 def test_a_model_gets_its_published_weights(server, monkeypatch):
@@ -197,6 +205,8 @@ def test_images_are_written_and_read(tmp_path):
 
 
 def test_findings_are_drawn():
+    with pytest.raises(ValueError, match="alpha"):
+        utils.draw_segmentation_masks(torch.zeros(3, 2, 2), torch.ones(2, 2).bool(), alpha=2)
     black, red = torch.zeros(3, 9, 9, dtype=torch.uint8), [255, 0, 0]
     boxed = utils.draw_bounding_boxes(black, torch.tensor([[1, 2, 5, 7]]), colors="red")
     assert boxed[:, 2, 3].tolist() == red and not boxed[:, 3, 3].any()
@@ -216,6 +226,50 @@ def test_an_archive_is_unpacked_whole_or_not_at_all(tmp_path):
     assert os.listdir(tmp_path / "out") == []
     datasets.utils.extract_archive(path, tmp_path / "out", remove_finished=True)
     assert (tmp_path / "out/a/two").read_text() == "second" and not path.exists()
+
+
+def test_a_tar_archive_gives_its_own_files_and_no_others(tmp_path):
+    (secret := tmp_path / "secret").write_text("secret")
+    members = [
+        ("a", tarfile.REGTYPE, ""),
+        ("twin", tarfile.LNKTYPE, "a"),
+        ("hard", tarfile.LNKTYPE, str(secret)),
+        ("soft", tarfile.SYMTYPE, str(secret)),
+        ("../up", tarfile.REGTYPE, ""),
+        (str(secret), tarfile.REGTYPE, ""),
+    ]
+    with tarfile.open(path := tmp_path / "data.tar", "w") as archive:
+        for name, kind, link in members:
+            member = tarfile.TarInfo(name)
+            member.type, member.linkname, member.size = kind, link, 0 if link else 4
+            archive.addfile(member, io.BytesIO(b"data"))
+    datasets.utils.extract_archive(path, tmp_path / "out")
+    assert {x.name: x.read_text() for x in tmp_path.glob("out/*")} == {"a": "data", "twin": "data"}
+    assert secret.read_text() == "secret" and not (tmp_path / "up").exists()
+
+
+def test_a_postscript_program_is_not_run_as_an_image(tmp_path):
+    Image.new("RGB", (2, 2)).save(path := tmp_path / "photo.jpg", "EPS")
+    for read in image_io.read_image, datasets.folder.pil_loader:
+        with pytest.raises(OSError, match="PostScript"):
+            read(path)
+
+
+def test_house_numbers_are_verified_and_reordered(server, tmp_path, monkeypatch):
+    pixels = np.random.default_rng(0).integers(0, 256, (32, 32, 3, 2), np.uint8)
+    with open(source := server[0] / "test_32x32.mat", "wb") as file:
+        np.savez(file, X=pixels, y=np.array([[10], [3]], np.uint8))
+    reader = types.SimpleNamespace(
+        loadmat=lambda path: dict(np.load(io.BytesIO(path.read_bytes())))
+    )
+    monkeypatch.setitem(sys.modules, "scipy.io", reader)
+    monkeypatch.setattr(datasets.SVHN, "mirror", server[1])
+    with pytest.raises(RuntimeError, match="invalid hash"):
+        datasets.SVHN(tmp_path, "test", download=True)
+    monkeypatch.setitem(datasets.svhn._MD5, "test", hashlib.md5(source.read_bytes()).hexdigest())
+    digits = datasets.SVHN(tmp_path, "test", download=True)
+    assert [label for _, label in digits] == [0, 3] and digits.data.shape == (2, 3, 32, 32)
+    assert np.array_equal(digits[1][0], pixels[..., 1])
 
 
 def test_datasets_are_read_in_their_published_layouts(tmp_path):

@@ -134,3 +134,22 @@ def test_detection_operators_can_be_scripted():
     inputs = torch.randn(1, 2, 9, 9), random_boxes(20, 5), torch.randn(20)
     for actual, expected in zip(torch.jit.script(detect)(*inputs), detect(*inputs), strict=True):
         assert_close(actual, expected)
+
+
+@pytest.mark.parametrize("reach", [3, 12, 40, 1_000_000])
+def test_pooling_takes_the_image_from_a_region_of_any_size(reach, monkeypatch):
+    monkeypatch.setattr(ops._regions, "_PIXELS_AT_ONCE", 100)
+    image = torch.rand(1, 2, 8, 8)
+    region = torch.tensor([[0.0, 4 - reach, 4 - reach, 3 + reach, 3 + reach]] * 3)
+    expected = F.adaptive_max_pool2d(image[..., 1:7, 1:7] if reach == 3 else image, 2)
+    assert ops.roi_pool(image, region, 2).equal(expected.expand(3, -1, -1, -1))
+
+
+def test_categories_and_masks_must_fit():
+    boxes, scores = torch.tensor([[0.0, 0, 4, 4]] * 2), torch.tensor([1.0, 2])
+    assert ops.batched_nms(boxes, scores, torch.tensor([0, 0.5]), 0.5).tolist() == [1, 0]
+    with pytest.raises(RuntimeError, match="categories"):
+        ops.batched_nms(boxes, scores, torch.arange(3), 0.5)
+    image, offset, weight = torch.ones(1, 1, 4, 4), torch.ones(1, 18, 2, 2), torch.ones(1, 1, 3, 3)
+    with pytest.raises(RuntimeError, match="mask"):
+        ops.deform_conv2d(image, offset, weight, mask=torch.ones(1, 2, 2, 9))

@@ -1,9 +1,11 @@
 """Transforms of images together with their masks, boxes and labels."""
 
+import io
 import pickle
 
 import pytest
 from comparison import assert_close
+from PIL import Image
 
 import rushlight as torch
 from rushlight.utils.data import DataLoader
@@ -142,3 +144,51 @@ def test_the_usual_preparation_can_be_scripted():
     )
     pixels = torch.randint(256, (2, 3, 11, 17), dtype=torch.uint8)
     assert_close(torch.jit.script(prepare)(pixels), prepare(pixels))
+
+
+def test_an_image_from_a_file_gets_its_fill_and_can_be_erased():
+    Image.new("RGB", (9, 9)).save(file := io.BytesIO(), "PNG")
+    image = Image.open(file)
+    assert v2.Pad(1, {Image.Image: 3})(image).getpixel((0, 0)) == (3, 3, 3)
+    assert v2.Pad(1, {tv_tensors.Mask: 3})(image).getpixel((0, 0)) == (0, 0, 0)
+    assert v2.RandomErasing(1, (0.2, 0.3), value=7)(image).getextrema() == ((0, 7),) * 3
+
+
+def test_functions_honour_or_refuse_their_arguments():
+    mask = tv_tensors.Mask(torch.arange(4)[None])
+    assert v2.functional.resize(mask, [1, 2], "nearest-exact").tolist() == [[1, 3]]
+    assert v2.functional.resize(mask, [1, 2], "bilinear").tolist() == [[0, 2]]
+    boxes = torch.tensor([[1, 2, 4, 7]])
+    assert v2.functional.convert_bounding_box_format(boxes, "XYXY", "CXCYWH").dtype == boxes.dtype
+    assert F.equalize(torch.zeros(0, 3, 2, 2)).shape == (0, 3, 2, 2)
+    with pytest.raises(ValueError, match="each channel"):
+        v2.functional.permute_channels(torch.zeros(3, 2, 2), [0, 1])
+    with pytest.raises(ValueError, match="side_range"):
+        v2.RandomZoomOut(side_range=(0.5, 1))
+
+
+@pytest.mark.parametrize("mode", ["edge", "reflect"])
+def test_a_trace_pads_any_size(mode):
+    pad, image = transforms.Pad(2, padding_mode=mode), torch.rand(3, 7, 8)
+    assert torch.jit.trace(pad, torch.rand(3, 5, 5))(image).equal(pad(image))
+
+
+def test_colour_factors_are_drawn_in_the_order_of_their_use():
+    torch.manual_seed(0)
+    order, *factors = transforms.ColorJitter.get_params(*[(0, 1)] * 4)
+    torch.manual_seed(0)
+    assert order.equal(torch.randperm(4))
+    assert [factors[i] for i in order.tolist()] == [float(torch.rand(())) for _ in range(4)]
+
+
+def test_a_prepared_image_can_be_saved_and_loaded():
+    image = v2.Compose([v2.ToImage(), v2.ToDtype(torch.float32, True)])(Image.new("RGB", (2, 2)))
+    torch.save(image, file := io.BytesIO())
+    restored = torch.load(io.BytesIO(file.getvalue()))
+    assert type(restored) is tv_tensors.Image and restored.equal(image)
+
+
+def test_a_crop_is_square_whenever_its_size_is_set():
+    crop = transforms.RandomResizedCrop(8, scale=(0.5, 0.5), ratio=(2, 2))
+    crop.size = 4
+    assert crop(torch.zeros(3, 20, 20)).shape == (3, 4, 4)

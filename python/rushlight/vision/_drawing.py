@@ -72,6 +72,8 @@ def draw_segmentation_masks(
     masks = masks[None] if masks.dim() == 2 else masks
     if masks.dtype != rushlight.bool or image.shape != (3, *masks.shape[1:]):
         raise ValueError("draw_segmentation_masks: needs an RGB image, and bool masks of its size")
+    if not 0 <= alpha <= 1:
+        raise ValueError(f"draw_segmentation_masks: 'alpha' must be from 0 to 1, not {alpha}")
     plain = image.detach().as_subclass(Tensor)
     shades = rushlight.tensor(_palette(colors, len(masks)), device=image.device).view(-1, 3)
     covers = masks.sum(0)

@@ -16,6 +16,8 @@ def open_image(file: IO[bytes], name: str, format: str | None = None) -> Image.I
     """The whole image, decoded now, so that an error can name it."""
     try:
         image = Image.open(file, formats=[format] if format else None)
+        if image.format in ("EPS", "IPTC"):  # The second may wrap the first.
+            raise ValueError("it may be a PostScript program, which Pillow would run")
         image.load()
     except Exception as error:  # Pillow's decoders raise many kinds.
         raise UnreadableImage(f"cannot read the image {name}: {error}") from error

@@ -114,9 +114,7 @@ class BoundingBoxes(TVTensor):
         if boxes.dim() != 2 or boxes.size(1) != 4:
             raise ValueError(f"BoundingBoxes must be (N, 4), not {list(boxes.shape)}")
         if clamping_mode not in ("soft", "hard", None):
-            raise ValueError(
-                f"'clamping_mode' must be 'soft', 'hard' or None, not {clamping_mode!r}"
-            )
+            raise ValueError(f"BoundingBoxes: there is no 'clamping_mode' {clamping_mode!r}")
         boxes.format, boxes.canvas_size = box_format(format), tuple(canvas_size)
         boxes.clamping_mode = clamping_mode
         return boxes

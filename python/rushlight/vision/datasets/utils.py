@@ -37,11 +37,14 @@ def check_integrity(fpath: FilePath, md5: str | None = None) -> bool:
 
 
 def _members(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
-    """The regular files."""
+    """The regular files. A hard link is how tar stores the second of two equal ones."""
     if tarfile.is_tarfile(archive):
         with tarfile.open(archive) as tar:
+            files: dict[str, tarfile.TarInfo] = {}
             for member in tar:
-                if member.isfile() and (contents := tar.extractfile(member)):
+                source = files.get(member.linkname) if member.islnk() else member
+                if source and source.isfile() and (contents := tar.extractfile(source)):
+                    files[member.name] = source
                     yield member.name, contents
     elif zipfile.is_zipfile(archive):
         with zipfile.ZipFile(archive) as folder:
@@ -63,7 +66,8 @@ def extract_archive(
 ) -> str:
     """Unpacks the files of a tar or zip archive, by default beside it, and returns the folder.
 
-    They appear there only once all are complete. Links, and names that lead outside, are left out.
+    They appear there only once all are complete. Symbolic links, and names that lead outside, are
+    left out.
     """
     archive = Path(from_path).expanduser()
     target = Path(to_path or archive.parent).expanduser()

@@ -16,6 +16,7 @@ from rushlight.vision.ops.boxes import box_area
 __all__ = ["MultiScaleRoIAlign", "RoIAlign", "RoIPool", "roi_align", "roi_pool"]
 
 _SAMPLES_AT_ONCE = 1 << 21  # Few enough to stay in the cache until they are averaged.
+_PIXELS_AT_ONCE = 1 << 24  # It bounds the memory that pooling needs.
 
 
 def _numbered(boxes: Tensor | list[Tensor]) -> Tensor:
@@ -98,28 +99,54 @@ def roi_pool(
     rows: list[list[int]] = rushlight.cat([rois[:, :1].long(), rounded], 1).tolist()
     if any(not 0 <= row[0] < len(input) for row in rows):
         raise IndexError(f"roi_pool: a region is in none of the {len(input)} images")
-    regions = [_covered(row, input.size(2), input.size(3)) for row in rows]
     parts = [input[:0, :, :1, :1].expand(0, -1, bins[0], bins[1])]
-    if not regions:
-        return parts[0].contiguous()
-    # One gather for all the regions, so that backward makes one gradient of the input's size.
-    pixels = F.pad(input.permute(0, 2, 3, 1).flatten(0, 2), (0, 0, 0, 1), value=-math.inf)
-    places = rushlight.cat([region.flatten() for region in regions]).to(input.device)
-    windows = pixels.index_select(0, places.masked_fill(places < 0, len(pixels) - 1)).split(
-        [region.numel() for region in regions]
-    )
-    for region, window in zip(regions, windows, strict=True):
-        image = window.view(1, region.size(0), region.size(1), -1).permute(0, 3, 1, 2)
-        parts.append(F.adaptive_max_pool2d(image, bins))
+    pixels = input.permute(0, 2, 3, 1).contiguous().flatten(0, 2)
+    waiting: list[list[int]] = []
+    work = 0
+    for number, row in enumerate(rows):
+        waiting.append(row)
+        work += input.size(1) * (abs(row[3] - row[1]) + 1) * (abs(row[4] - row[2]) + 1)
+        if work >= _PIXELS_AT_ONCE or number == len(rows) - 1:
+            parts += _pool_together(pixels, waiting, bins, input.size(2), input.size(3))
+            waiting.clear()
+            work = 0
     pooled = rushlight.cat(parts).contiguous()
     return pooled.masked_fill(pooled == -math.inf, 0)
 
 
-def _covered(region: list[int], height: int, width: int) -> Tensor:
+def _pool_together(
+    pixels: Tensor, rows: list[list[int]], bins: list[int], height: int, width: int
+) -> list[Tensor]:
+    """One gather for many regions, as backward makes a gradient of the input's size for each."""
+    regions = [_covered(row, bins, height, width) for row in rows]
+    places = rushlight.cat([region.flatten() for region in regions]).to(pixels.device)
+    gathered = pixels.index_select(0, places.clamp(min=0))
+    if (places < 0).any():
+        gathered = gathered.masked_fill((places < 0)[:, None], -math.inf)
+    windows = gathered.split([region.numel() for region in regions])
+    return [
+        F.adaptive_max_pool2d(
+            window.view(1, len(region), -1, pixels.size(1)).permute(0, 3, 1, 2), bins
+        )
+        for region, window in zip(regions, windows, strict=True)
+    ]
+
+
+def _lines(first: int, last: int, bins: int, side: int) -> Tensor:
+    """The rows or columns of a region, from which equal `bins` take what they have of the image."""
+    count = max(last - first, 0) + 1
+    if count <= side * bins:
+        return rushlight.arange(first, first + count)
+    # Mostly outside the image, and of any size: each bin gets a copy of the image's lines.
+    lines, steps = rushlight.arange(side), rushlight.arange(bins)[:, None]
+    start, end = first + steps * count // bins, first + ((steps + 1) * count + bins - 1) // bins
+    return rushlight.where((lines >= start) & (lines < end), lines, -1).flatten()
+
+
+def _covered(region: list[int], bins: list[int], height: int, width: int) -> Tensor:
     """The numbers within the batch of a region's pixels, and -1 for those outside its image."""
     image, left, top, right, bottom = region
-    y = rushlight.arange(top, max(bottom, top) + 1)[:, None]
-    x = rushlight.arange(left, max(right, left) + 1)
+    y, x = _lines(top, bottom, bins[0], height)[:, None], _lines(left, right, bins[1], width)
     is_inside = ((y >= 0) & (y < height)) & ((x >= 0) & (x < width))
     return rushlight.where(is_inside, (image * height + y) * width + x, -1)
 

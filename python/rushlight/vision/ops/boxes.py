@@ -24,6 +24,9 @@ def nms(boxes: Tensor, scores: Tensor, iou_threshold: float) -> Tensor:
 def batched_nms(boxes: Tensor, scores: Tensor, idxs: Tensor, iou_threshold: float) -> Tensor:
     """`nms` within each of the categories `idxs`."""
     order = _best_first(boxes, scores)
+    if idxs.shape != scores.shape:
+        raise RuntimeError(f"batched_nms: {list(idxs.shape)} categories do not fit the scores")
+    idxs = idxs.unique(return_inverse=True)[1] if idxs.is_floating_point() else idxs
     categories, ranks = idxs[order].long().sort(0)
     survives = _C._surviving_boxes(boxes.detach()[order[ranks]], categories, iou_threshold)
     return order[rushlight.empty_like(survives).index_copy_(0, ranks, survives)]

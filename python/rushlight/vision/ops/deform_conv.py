@@ -50,6 +50,8 @@ def deform_conv2d(
     grid = rushlight.stack([x, y], -1).flatten(1, 2).flatten(2, 3).transpose(1, 2)
     samples = F.grid_sample(input.unflatten(1, (sets, -1)).flatten(0, 1), grid, align_corners=False)
     if mask is not None:
+        if list(mask.shape) != [count, sets * taps, height, width]:
+            raise RuntimeError(f"deform_conv2d: 'mask' {list(mask.shape)} does not fit 'offset'")
         samples = samples * mask.reshape(count * sets, 1, taps, height * width).mT
     samples, filters = (
         samples.reshape(count, channels, height * width, taps),

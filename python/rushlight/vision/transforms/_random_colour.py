@@ -1,7 +1,7 @@
 """Augmentations that change the values of pixels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,19 +46,23 @@ class ColorJitter(Transform):
     hue: Spread | None = 0
 
     def __post_init__(self) -> None:
+        self.brightness, self.contrast, self.saturation, self.hue = self._intervals()
+
+    def _intervals(self) -> Iterator[Any]:
         for name in "brightness", "contrast", "saturation", "hue":
             limits = (0, -0.5, 0.5) if name == "hue" else (1, 0, math.inf)
             spread = getattr(self, name)
-            setattr(self, name, interval(name, spread, *limits) if spread else None)
+            yield interval(name, spread, *limits) if spread else None
 
     @staticmethod
     def get_params(brightness: Any, contrast: Any, saturation: Any, hue: Any) -> tuple[Any, ...]:
         """A random order, and a factor from each pair that is not None."""
         order, pairs = rushlight.randperm(4), (brightness, contrast, saturation, hue)
-        return order, *(None if pair is None else uniform(*pair) for pair in pairs)
+        factors = {i: uniform(*pairs[i]) for i in order.tolist() if pairs[i] is not None}
+        return order, *map(factors.get, range(4))
 
     def forward(self, img: ImageT) -> ImageT:
-        order, *factors = self.get_params(self.brightness, self.contrast, self.saturation, self.hue)
+        order, *factors = self.get_params(*self._intervals())
         adjustments = F.adjust_brightness, F.adjust_contrast, F.adjust_saturation, F.adjust_hue
         for position in order.tolist():
             if factors[position] is not None:

@@ -113,8 +113,8 @@ class RandomResizedCrop(Transform):
         return (full_height - height) // 2, (full_width - width) // 2, height, width
 
     def forward(self, img: ImageT) -> ImageT:
-        window = self.get_params(img, self.scale, self.ratio)
-        return F.resized_crop(img, *window, self.size, self.interpolation, self.antialias)
+        window, size = self.get_params(img, self.scale, self.ratio), F.size_pair(self.size)
+        return F.resized_crop(img, *window, size, self.interpolation, self.antialias)
 
 
 @dataclass(eq=False)

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import rushlight
-from rushlight.vision.transforms._draws import (
-    uniform,
-)
+from rushlight.vision.transforms._draws import uniform
 from rushlight.vision.transforms._fixed import Compose, Transform
 
 __all__ = ["RandomApply", "RandomChoice", "RandomOrder"]

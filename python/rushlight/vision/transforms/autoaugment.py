@@ -1,6 +1,7 @@
 """Augmentations that draw from one list of operations, each with a level from 0 to 1.
 
-policies.csv has the policies of AutoAugment's paper, with levels in ninths.
+policies.csv has the policies of AutoAugment's paper (Cubuk et al., 2019) as torchvision lists them,
+with levels in ninths.
 """
 
 import csv

@@ -179,6 +179,8 @@ def equalize(img: ImageT) -> ImageT:
     """Spreads each channel's 256 levels so that all are about equally common."""
     if not isinstance(img, Tensor):
         return ImageOps.equalize(img)
+    if img.numel() == 0:
+        return img
     planes = convert_image_dtype(img, rushlight.uint8).reshape(-1, *img.shape[-2:])
     equalized = [pil_to_tensor(ImageOps.equalize(to_pil_image(plane))) for plane in planes]
     return convert_image_dtype(rushlight.cat(equalized).view(img.shape).to(img.device), img.dtype)

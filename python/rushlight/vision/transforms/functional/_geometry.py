@@ -25,6 +25,7 @@ from rushlight.vision.transforms.functional._images import (
     pillow_only,
     size_pair,
     tensor_filter,
+    through_tensor,
 )
 
 __all__ = [
@@ -101,17 +102,20 @@ def pad(img: ImageT, padding: Sizes, fill: Fill = 0, padding_mode: str = "consta
     if padding_mode not in _PADDINGS:
         raise ValueError(f"pad: 'padding_mode' must be one of {_PADDINGS}, not {padding_mode!r}")
     if not isinstance(img, Tensor):
-        padded = ImageOps.expand(img, (left, top, right, bottom), pillow_colour(img, fill))
+        padded = ImageOps.expand(img, (left, top, right, bottom), pillow_colour(img, fill or 0))
         if padding_mode != "constant":
             pixels = _extended(numpy.asarray(img), [(top, bottom), (left, right)], padding_mode)
             padded.frombytes(Image.fromarray(pixels).tobytes())
         return padded
+    sides = left, right, top, bottom
+    if padding_mode in ("edge", "reflect") and img.dim() in (3, 4):  # A trace of it fits any size.
+        return F.pad(img, sides, "replicate" if padding_mode == "edge" else "reflect")
     if padding_mode != "constant":
         for dim, before, after in (-2, top, bottom), (-1, left, right):
             places = _extended(numpy.arange(img.size(dim)), [(before, after)], padding_mode)
             img = img.index_select(dim, rushlight.tensor(places, device=img.device))
         return img
-    sides, colour = (left, right, top, bottom), as_tuple(fill or 0, 1)
+    colour = as_tuple(fill or 0, 1)
     if len(colour) == 1:
         return F.pad(img, sides, value=colour[0])
     channels = zip(img.split(1, -3), colour, strict=True)
@@ -162,9 +166,11 @@ def ten_crop(img: ImageT, size: Sizes, vertical_flip: bool = False) -> tuple[Ima
 
 @or_joint
 def erase(
-    img: Tensor, i: int, j: int, h: int, w: int, v: Tensor | float, inplace: bool = False
-) -> Tensor:
+    img: ImageT, i: int, j: int, h: int, w: int, v: Tensor | float, inplace: bool = False
+) -> ImageT:
     """Fills the window of `h` by `w` pixels at row `i` and column `j` with `v`."""
+    if not isinstance(img, Tensor):
+        return through_tensor(erase, img, i, j, h, w, v)
     result = img if inplace else img.clone()
     result[..., i : i + h, j : j + w] = v.to(img.device) if isinstance(v, Tensor) else v
     return result

@@ -125,6 +125,12 @@ class RandomZoomOut(JointTransform):
     side_range: Sequence[float] = (1.0, 4.0)
     p: float = 0.5
 
+    def __post_init__(self) -> None:
+        if not 1 <= self.side_range[0] <= self.side_range[1]:
+            raise ValueError(
+                f"RandomZoomOut: 'side_range' {self.side_range} must rise from 1 or more"
+            )
+
     def _change(self, sample: Any) -> Any:
         if uniform() >= self.p:
             return sample

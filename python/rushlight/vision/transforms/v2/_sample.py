@@ -13,7 +13,7 @@ from rushlight import Tensor
 from rushlight.vision.ops.boxes import box_convert, clip_boxes_to_image
 from rushlight.vision.transforms import functional as F
 from rushlight.vision.transforms.functional._geometry import padded_sides, resized_shape
-from rushlight.vision.transforms.functional._images import Joint
+from rushlight.vision.transforms.functional._images import Joint, tensor_filter
 from rushlight.vision.transforms.functional._warp import (
     Matrix,
     affine_motion,
@@ -23,17 +23,7 @@ from rushlight.vision.transforms.functional._warp import (
 )
 from rushlight.vision.tv_tensors import BoundingBoxes, Mask, TVTensor, wrap
 
-_MOVES = {
-    "affine",
-    "crop",
-    "elastic_transform",
-    "hflip",
-    "pad",
-    "perspective",
-    "resize",
-    "rotate",
-    "vflip",
-}
+_MOVES = set("affine crop elastic_transform hflip pad perspective resize rotate vflip".split())
 
 
 def is_image(value: object) -> bool:
@@ -98,12 +88,16 @@ def _change(part: Any, function: Callable[..., Any], arguments: dict[str, Any]) 
     if isinstance(part, BoundingBoxes):
         return _move_boxes(part, function.__name__, arguments)
     if isinstance(fills := arguments.get("fill"), dict):
-        arguments = arguments | {"fill": fills.get(type(part), fills.get("others"))}
+        kind = PIL.Image.Image if isinstance(part, PIL.Image.Image) else type(part)
+        arguments = arguments | {"fill": fills.get(kind, fills.get("others"))}
     if not isinstance(part, TVTensor):
         return function(part, **arguments)
     if not isinstance(part, Mask):
         return wrap(function(part.as_subclass(Tensor), **arguments), like=part)
-    if "interpolation" in arguments:
+    if (
+        "interpolation" in arguments
+        and tensor_filter(arguments["interpolation"]) != "nearest-exact"
+    ):
         arguments = arguments | {"interpolation": F.InterpolationMode.NEAREST}
     planes = part.as_subclass(Tensor).unsqueeze(-3)
     if planes.dtype in (rushlight.int32, rushlight.int64):  # Labels too large for float32.

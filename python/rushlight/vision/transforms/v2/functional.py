@@ -108,6 +108,8 @@ def grayscale_to_rgb(inpt: Any) -> Any:
 
 def permute_channels(inpt: Any, permutation: list[int]) -> Any:
     """Takes the channels in another order."""
+    if len(permutation) != get_num_channels(inpt):
+        raise ValueError(f"permute_channels: {permutation} does not name each channel")
     if not isinstance(inpt, Tensor):
         return PIL.Image.merge(inpt.mode, [inpt.getchannel(i) for i in permutation])
     return _like(inpt[..., permutation, :, :], inpt)
@@ -134,7 +136,8 @@ def convert_bounding_box_format(
         raise ValueError("give 'new_format', and 'old_format' just for a plain tensor")
     if isinstance(inpt, BoundingBoxes):
         return with_corners(inpt, corners_of(inpt), format=box_format(new_format))
-    return box_convert(inpt, box_format(old_format or "").value, box_format(new_format).value)
+    formats = box_format(old_format or "").value, box_format(new_format).value
+    return box_convert(inpt, *formats).to(inpt.dtype)
 
 
 def clamp_bounding_boxes(inpt: BoundingBoxes) -> BoundingBoxes:
