@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from rushlight import _C
 from rushlight._C import Tensor
-from rushlight._solvers import check_matrices, inv, on_arrays, pinv, solve_triangular
+from rushlight._solvers import LinAlgError, check_matrices, inv, on_arrays, pinv, solve_triangular
 from rushlight._type_info import finfo
+from rushlight.amp import autocast
 from rushlight.autograd import Function
 
 
@@ -175,6 +176,8 @@ def cholesky(A: Tensor, upper: bool = False) -> Tensor:
     """The lower triangular L for which L @ L.mT is the positive definite A, or its transpose."""
     check_matrices("cholesky", A)
     L: Tensor = _Cholesky.apply(A.mT if upper else A, "cholesky", {})
+    if L.isnan().any():
+        raise LinAlgError("linalg.cholesky: matrix is not positive definite")
     return L.mT if upper else L
 
 
@@ -214,5 +217,6 @@ def matrix_rank(A: Tensor, *, atol: float | None = None, rtol: float | None = No
 def lstsq(A: Tensor, B: Tensor, rcond: float | None = None) -> Lstsq:
     """The smallest X for which A @ X is nearest to B. `residuals` and the values are empty."""
     inverse, is_vector = pinv(A, rtol=rcond), B.ndim == 1 or B.shape == A.shape[:-1]
-    solution = (inverse @ B[..., None])[..., 0] if is_vector else inverse @ B
+    with autocast(A.device.type, enabled=False):
+        solution = (inverse @ B[..., None])[..., 0] if is_vector else inverse @ B
     return Lstsq(solution, A.new_empty(0), matrix_rank(A, rtol=rcond), A.new_empty(0))

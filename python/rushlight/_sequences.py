@@ -27,6 +27,12 @@ def _made(values: Tensor, options: dict[str, Any]) -> Tensor:
     return result
 
 
+def _window(values: Tensor, options: dict[str, Any]) -> Tensor:
+    if not (window := _made(values, options)).is_floating_point():
+        raise RuntimeError(f"a window's 'dtype' must be floating-point, not {window.dtype}")
+    return window
+
+
 def _phases(length: int, periodic: bool) -> Tensor:
     """From 0 to 1 over a symmetric window. A periodic one is a longer one without its end."""
     if length < 0:
@@ -39,7 +45,7 @@ def _phases(length: int, periodic: bool) -> Tensor:
 def _cosines(length: int, periodic: bool, weights: Sequence[float], options: Any) -> Tensor:
     angles = 2 * math.pi * _phases(length, periodic)
     terms = [weight * (order * angles).cos() for order, weight in enumerate(weights)]
-    return _made(_C.stack(terms).sum(0) if length != 1 else _C.ones(1), options)
+    return _window(_C.stack(terms).sum(0) if length != 1 else _C.ones(1), options)
 
 
 def hann_window(window_length: int, periodic: bool = True, **options: Any) -> Tensor:
@@ -65,4 +71,4 @@ def blackman_window(window_length: int, periodic: bool = True, **options: Any) -
 
 def bartlett_window(window_length: int, periodic: bool = True, **options: Any) -> Tensor:
     """A triangle."""
-    return _made(1 - (2 * _phases(window_length, periodic) - 1).abs(), options)
+    return _window(1 - (2 * _phases(window_length, periodic) - 1).abs(), options)

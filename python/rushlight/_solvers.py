@@ -126,8 +126,9 @@ def matrix_power(input: Tensor, n: int) -> Tensor:
     """The product of `n` of each matrix, or if `n` is negative, of its inverse."""
     if input.ndim < 2 or input.shape[-1] != input.shape[-2]:
         raise RuntimeError(f"matrix_power: needs square matrices, not {list(input.shape)}")
-    result, square = eye_like(input).expand_as(input).clone(), input if n >= 0 else inv(input)
-    for place, digit in enumerate(reversed(f"{abs(n):b}")):
-        square = square @ square if place else square
-        result = result @ square if digit == "1" else result
+    if n == 0:
+        return eye_like(input).expand_as(input).clone()
+    result = base = input.clone() if n > 0 else inv(input)
+    for digit in f"{abs(n):b}"[1:]:
+        result = result @ result @ base if digit == "1" else result @ result
     return result

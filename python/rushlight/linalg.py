@@ -106,6 +106,8 @@ def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
     """The product of two or more matrices, taken from left to right."""
     if len(tensors) < 2:
         raise RuntimeError(f"linalg.multi_dot: needs at least two tensors, not {len(tensors)}")
+    if any(x.ndim < 2 for x in tensors[1:-1]):
+        raise RuntimeError("linalg.multi_dot: needs matrices, and only the ends may be vectors")
     return functools.reduce(matmul, tensors)
 
 

@@ -77,3 +77,23 @@ def test_samples_have_the_moments_and_the_entropy(law):
     assert_close(samples.mean(0), law.mean, 0.03)
     assert_close(samples.var(0), law.variance, 0.03)
     assert_close(-law.log_prob(samples).mean(0), law.entropy(), 0.04)
+
+
+def test_powers_and_solutions_keep_their_values_and_precision():
+    endless, A = torch.tensor([[float("inf"), 1], [1, 1]]), torch.randn(3, 3, dtype=torch.float64)
+    assert linalg.matrix_power(endless, 1).equal(endless)
+    for n in -3, 0, 6, 11:
+        assert np.allclose(linalg.matrix_power(A, n), np.linalg.matrix_power(A.numpy(), n))
+    with torch.autocast("cpu"):
+        assert linalg.lstsq(torch.eye(3), torch.ones(3, 1)).solution.dtype == torch.float32
+
+
+def test_what_has_no_meaning_is_refused():
+    with pytest.raises(linalg.LinAlgError, match="positive definite"):
+        linalg.cholesky(torch.full((2, 2), float("nan")))
+    with pytest.raises(RuntimeError, match="only the ends"):
+        linalg.multi_dot([torch.eye(2), torch.ones(2), torch.eye(2)])
+    with pytest.raises(ValueError, match="symmetric"):
+        distributions.MultivariateNormal(torch.zeros(2), torch.tensor([[1.0, 5], [0, 1]]))
+    with pytest.raises(RuntimeError, match="floating-point"):
+        torch.hann_window(4, dtype=torch.int64)

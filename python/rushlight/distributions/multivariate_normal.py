@@ -34,6 +34,10 @@ class MultivariateNormal(Distribution):
         super().__init__(batch, loc.shape[-1:], validate_args)
         if self._validate_args:
             self._require(~loc.isnan(), "'loc' must not be NaN")
+            if scale_tril is None:
+                self._require(
+                    given[0].isclose(given[0].mT, atol=1e-6), "the matrix must be symmetric"
+                )
             self._require(self._factor.triu(1) == 0, "'scale_tril' must be lower triangular")
             self._require(linalg.diagonal(self._factor) > 0, "the diagonal must be positive")
 
