@@ -3,6 +3,8 @@
 import io
 import pickle
 import struct
+import sys
+import types
 import zipfile
 
 import numpy as np
@@ -15,7 +17,14 @@ from rushlight import nn, profiler
 from rushlight.autograd import functional as derivatives
 from rushlight.nn.utils import prune
 from rushlight.serialization import _zip_writer
-from rushlight.utils.data import DataLoader, Subset, TensorDataset, default_collate
+from rushlight.utils.data import (
+    DataLoader,
+    Subset,
+    TensorDataset,
+    WeightedRandomSampler,
+    default_collate,
+)
+from rushlight.utils.data.sampler import draw_seed
 from rushlight.utils.tensorboard import SummaryWriter, _records
 
 
@@ -83,6 +92,51 @@ def test_a_scaler_skips_only_for_gradients_that_are_not_finite(value, steps):
     assert bool(weight.any()) == steps
 
 
+@pytest.mark.parametrize("spoiled", [None, 0, 2, 3, 4, 5, 6])
+def test_a_scaler_unscales_each_kind_of_gradient_once(spoiled):
+    grads = [torch.randn(size) for size in (3, 0, 100_003, 16)]
+    grads += [torch.randn(3, 7).T, torch.randn(5, dtype=torch.float64), torch.randn(8)[::2]]
+    if spoiled is not None:
+        grads[spoiled][-1] = float("nan") if spoiled % 2 else -float("inf")
+    weights = [torch.zeros_like(grad, requires_grad=True) for grad in grads]
+    for weight, grad in zip(weights, grads, strict=True):
+        weight.grad = grad
+    expected, version = [grad / 4 for grad in grads], grads[0]._version
+    with pytest.warns(UserWarning, match="duplicates"):
+        optimizer = torch.optim.SGD([*weights, weights[0]], lr=1)
+    (scaler := torch.GradScaler("cpu", init_scale=4)).unscale_(optimizer)
+    scaler.update()
+    torch.testing.assert_close([weight.grad for weight in weights], expected, equal_nan=True)
+    assert scaler.get_scale() == (4 if spoiled is None else 2) and grads[0]._version > version
+
+
+def test_pruning_reads_its_arguments_as_they_are_meant():
+    layer, scores = nn.Linear(3, 2), torch.arange(6.0).view(2, 3)
+    with pytest.raises(ValueError, match="does not fit"):
+        prune.custom_from_mask(layer, "weight", torch.ones(3, 2))
+    prune.l1_unstructured(layer, "weight", np.int64(1), scores)
+    assert layer.weight_mask.equal((scores > 0).float())
+    pruned = prune.L1Unstructured(2).prune(torch.ones(2, 3), layer.weight_mask, scores)
+    assert pruned.equal((scores > 1).float())
+
+
+def test_a_weighted_sampler_keeps_its_seeded_stream():
+    seed = draw_seed(torch.Generator().manual_seed(1))
+    sampler = WeightedRandomSampler([1, 3], 20, generator=torch.Generator().manual_seed(1))
+    assert list(sampler) == np.random.default_rng(seed).choice(2, 20, p=[0.25, 0.75]).tolist()
+
+
+def test_settings_for_compilers_and_kernels_change_nothing(monkeypatch):
+    monkeypatch.setattr(torch._dynamo.config, "optimize_ddp", False, raising=False)
+    assert torch._dynamo.config.cache_size_limit == 8 and torch._dynamo.disable(abs) is abs
+    inputs, attend = torch.randn(3, 1, 4, 8), nn.functional.scaled_dot_product_attention
+    with nn.attention.sdpa_kernel([nn.attention.SDPBackend.FLASH_ATTENTION]):
+        result = attend(*inputs)
+    assert result.equal(attend(*inputs))
+    with pytest.raises(TypeError, match="no SDPBackend"), nn.attention.sdpa_kernel("math"):
+        pass
+
+
 def test_pruning_accumulates_and_can_be_made_permanent():
     layer, other = nn.Linear(2, 3), nn.Linear(2, 1)
     weight = layer.weight
@@ -139,6 +193,29 @@ def test_tensorboard_gets_framed_events(tmp_path):
     assert histogram.endswith(struct.pack("<3d", 0, 1, 2))
     assert b"Sequential/1/" in graph and net.training and not net[0]._forward_hooks
     assert len(events_in(tmp_path / "d_train")) == 2 and b"rate" in events_in(tmp_path / "run")[1]
+
+
+def test_tensorboard_stays_in_its_folder_and_takes_text_as_text(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    writer = SummaryWriter("logs")
+    monkeypatch.chdir("logs")
+    writer.add_scalars("a", {"/../../out": 1})
+    writer.add_scalar(7, 1)
+    assert [path.name for path in tmp_path.iterdir()] == ["logs"]
+    assert not (tmp_path / "logs/logs").exists() and b"\n\x017" in events_in(tmp_path / "logs")[1]
+    with pytest.raises(TypeError, match="needs a str"):
+        writer.add_text("a", 0.5)
+
+
+def test_figures_become_one_image_and_are_closed(tmp_path, monkeypatch):
+    closed, picture = [], Image.new("RGBA", (3, 2), "red")
+    figures = [types.SimpleNamespace(savefig=picture.save)] * 2
+    pyplot = types.SimpleNamespace(close=closed.append)
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", pyplot)
+    SummaryWriter(tmp_path).add_figure("a", figures)
+    event = events_in(tmp_path)[1]
+    image = Image.open(io.BytesIO(event[event.index(b"\x89PNG") :]))
+    assert image.size == (6, 2) and image.getpixel((5, 1)) == (255, 0, 0) and closed == figures
 
 
 def test_a_profile_follows_its_schedule(tmp_path):

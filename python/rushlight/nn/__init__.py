@@ -9,7 +9,7 @@ from rushlight.nn.parallel import DataParallel as DataParallel
 from rushlight.nn.parameter import *
 
 if TYPE_CHECKING:
-    from rushlight.nn import common_types as common_types, utils as utils
+    from rushlight.nn import attention as attention, common_types as common_types, utils as utils
 else:
     _LAZY_LAYERS = " ".join(modules._LAZY_LAYERS.values())
     __all__ = [name for name in [*globals(), *_LAZY_LAYERS.split()] if not name.startswith("_")]

@@ -26,9 +26,7 @@ def get_total_norm(
         return _C.zeros(())
     total = _C.stack([norm.to(norms[0].device) for norm in norms]).norm(order)
     if error_if_nonfinite and not total.isfinite():
-        raise RuntimeError(
-            f"the total norm of order {order} is non-finite, so it cannot be clipped"
-        )
+        raise RuntimeError(f"the gradients have a non-finite {order}-norm: {float(total)}")
     return total
 
 

@@ -5,6 +5,7 @@ before each call. Pruning again works on what is left. An `amount` is a count if
 otherwise a fraction.
 """
 
+import numbers
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
@@ -42,7 +43,7 @@ class BasePruningMethod:
     ) -> Self:
         """Prunes a parameter, judged by its own values or by `importance_scores`."""
         method, weight = cls(*args, **kwargs), getattr(module, name)
-        method._tensor_name, is_first = name, _hook_key(module, name) is None
+        method._tensor_name, is_first = name, name not in _hook_keys(module)
         mask = rushlight.ones_like(weight) if is_first else getattr(module, f"{name}_mask")
         if not is_first:
             weight = method.apply_mask(module)
@@ -55,13 +56,17 @@ class BasePruningMethod:
         method(module, ())
         return method
 
-    def prune(self, t: Tensor, default_mask: Tensor | None = None) -> Tensor:
+    def prune(
+        self, t: Tensor, default_mask: Tensor | None = None, importance_scores: Tensor | None = None
+    ) -> Tensor:
         """A pruned copy of a tensor."""
-        return t * self._narrow(t, rushlight.ones_like(t) if default_mask is None else default_mask)
+        scores = t if importance_scores is None else importance_scores
+        mask = rushlight.ones_like(t) if default_mask is None else default_mask
+        _check_fit(scores, t)
+        return t * self.compute_mask(scores.detach(), mask)
 
     def _narrow(self, scores: Tensor, mask: Tensor) -> Tensor:
-        if scores.shape != mask.shape:
-            raise ValueError(f"prune: scores {list(scores.shape)} do not fit {list(mask.shape)}")
+        _check_fit(scores, mask)
         left: Any = ...
         if self.PRUNING_TYPE == "unstructured" and not mask.all():
             left = mask != 0
@@ -81,6 +86,13 @@ class BasePruningMethod:
         setattr(module, self._tensor_name, self.apply_mask(module))
 
 
+def _check_fit(given: Tensor, pruned: Tensor) -> None:
+    if given.shape != pruned.shape:
+        raise ValueError(
+            f"prune: {list(given.shape)} does not fit a tensor of {list(pruned.shape)}"
+        )
+
+
 def _slices(tensor: Tensor, dim: int) -> Tensor:
     if tensor.dim() < 2:
         raise ValueError("prune: structured pruning needs two or more dimensions")
@@ -89,10 +101,10 @@ def _slices(tensor: Tensor, dim: int) -> Tensor:
 
 def _lowest(scores: Tensor, amount: float) -> Tensor:
     """True for the `amount` of elements with the lowest scores."""
-    total = scores.numel()
-    if not 0 <= amount <= (total if isinstance(amount, int) else 1):
+    total, is_count = scores.numel(), isinstance(amount, numbers.Integral)
+    if not 0 <= amount <= (total if is_count else 1):
         raise ValueError(f"prune: 'amount' {amount} is no fraction, nor a count up to {total}")
-    count = amount if isinstance(amount, int) else round(amount * total)
+    count = int(amount) if is_count else round(amount * total)
     chosen = scores.new_zeros(total, dtype=rushlight.bool)
     chosen[scores.flatten().topk(count, largest=False)[1]] = True
     return chosen.view(scores.shape)
@@ -112,7 +124,8 @@ class CustomFromMask(BasePruningMethod):
         self.mask = mask
 
     def compute_mask(self, t: Tensor, default_mask: Tensor) -> Tensor:
-        return default_mask * self.mask.view_as(default_mask)
+        _check_fit(self.mask, default_mask)
+        return default_mask * self.mask
 
 
 class L1Unstructured(BasePruningMethod):
@@ -157,18 +170,49 @@ class RandomStructured(LnStructured):
         return super().compute_mask(rushlight.rand_like(t), default_mask)
 
 
-def _function_for(method: type[BasePruningMethod]) -> Any:
-    def prune(module: Module, name: str, *args: Any, **kwargs: Any) -> Module:
-        method.apply(module, name, *args, **kwargs)
-        return module
-
-    prune.__doc__ = f"Prunes the parameter `name` with `{method.__name__}`, and returns the module."
-    return prune
+def identity(module: Module, name: str) -> Module:
+    """Prunes the parameter `name` with `Identity`."""
+    Identity.apply(module, name)
+    return module
 
 
-identity, custom_from_mask = map(_function_for, (Identity, CustomFromMask))
-l1_unstructured, random_unstructured = map(_function_for, (L1Unstructured, RandomUnstructured))
-ln_structured, random_structured = map(_function_for, (LnStructured, RandomStructured))
+def custom_from_mask(module: Module, name: str, mask: Tensor) -> Module:
+    """Prunes the parameter `name` with `CustomFromMask`."""
+    CustomFromMask.apply(module, name, mask)
+    return module
+
+
+def l1_unstructured(
+    module: Module, name: str, amount: float, importance_scores: Tensor | None = None
+) -> Module:
+    """Prunes the parameter `name` with `L1Unstructured`."""
+    L1Unstructured.apply(module, name, amount, importance_scores=importance_scores)
+    return module
+
+
+def random_unstructured(module: Module, name: str, amount: float) -> Module:
+    """Prunes the parameter `name` with `RandomUnstructured`."""
+    RandomUnstructured.apply(module, name, amount)
+    return module
+
+
+def ln_structured(
+    module: Module,
+    name: str,
+    amount: float,
+    n: float,
+    dim: int,
+    importance_scores: Tensor | None = None,
+) -> Module:
+    """Prunes the parameter `name` with `LnStructured`."""
+    LnStructured.apply(module, name, amount, n, dim, importance_scores=importance_scores)
+    return module
+
+
+def random_structured(module: Module, name: str, amount: float, dim: int) -> Module:
+    """Prunes the parameter `name` with `RandomStructured`."""
+    RandomStructured.apply(module, name, amount, dim)
+    return module
 
 
 def global_unstructured(
@@ -189,19 +233,18 @@ def global_unstructured(
     joined = (rushlight.cat([part.flatten() for part in parts]) for parts in (scores, masks))
     pieces = pruning_method(**kwargs)._narrow(*joined).split([mask.numel() for mask in masks])
     for (module, name), piece in zip(places, pieces, strict=True):
-        CustomFromMask.apply(module, name, piece)
+        CustomFromMask.apply(module, name, piece.view_as(getattr(module, name)))
 
 
-def _hook_key(module: Module, name: str) -> int | None:
-    for key, hook in module._forward_pre_hooks.items():
-        if isinstance(hook, BasePruningMethod) and hook._tensor_name == name:
-            return key
-    return None
+def _hook_keys(module: Module) -> dict[str, int]:
+    """By the name of the tensor that each masks."""
+    hooks = module._hooks_in("_forward_pre_hooks").items()
+    return {x._tensor_name: key for key, x in hooks if isinstance(x, BasePruningMethod)}
 
 
 def remove(module: Module, name: str) -> Module:
     """Makes the pruning permanent: `name` is the original parameter again, with its zeros."""
-    if (key := _hook_key(module, name)) is None:
+    if (key := _hook_keys(module).get(name)) is None:
         raise ValueError(f"prune.remove: '{name}' of {type(module).__name__} is not pruned")
     weight = getattr(module, f"{name}_orig")
     weight.data = module._forward_pre_hooks.pop(key).apply_mask(module).detach()
@@ -213,7 +256,4 @@ def remove(module: Module, name: str) -> Module:
 
 def is_pruned(module: Module) -> bool:
     """Whether the module or a descendant has a mask."""
-    hooks = (
-        hook for part in module.modules() for hook in part._hooks_in("_forward_pre_hooks").values()
-    )
-    return any(isinstance(hook, BasePruningMethod) for hook in hooks)
+    return any(map(_hook_keys, module.modules()))

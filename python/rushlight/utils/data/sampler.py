@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Generic, TypeVar
 
+import numpy
+
 import rushlight
 from rushlight import Generator, Tensor
 
@@ -107,9 +109,12 @@ class WeightedRandomSampler(Sampler[int]):
         self.generator = generator
 
     def __iter__(self) -> Iterator[int]:
-        draws = self.weights.multinomial(len(self), self.replacement, generator=self.generator)
-        indices: list[int] = draws.tolist()
-        return iter(indices)
+        random = numpy.random.default_rng(draw_seed(self.generator))
+        chances = (self.weights / self.weights.sum()).numpy()
+        draws: list[int] = random.choice(
+            len(chances), len(self), self.replacement, chances
+        ).tolist()
+        return iter(draws)
 
     def __len__(self) -> int:
         return self.num_samples

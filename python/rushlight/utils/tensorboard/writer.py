@@ -58,6 +58,7 @@ class SummaryWriter:
         default = f"{time.strftime('%b%d_%H-%M-%S')}_{socket.gethostname()}{comment}"
         self.log_dir = os.fspath(log_dir or os.path.join("runs", default))
         self.filename_suffix = filename_suffix
+        self._root = os.path.abspath(self.log_dir)
         self._paths: dict[str, str] = {}
         self._event(b"" if purge_step is None else field(7, field(1, _SESSION_START)), purge_step)
 
@@ -66,10 +67,10 @@ class SummaryWriter:
 
     def _open(self, run: str) -> BinaryIO:
         if run not in self._paths:
-            os.makedirs(folder := os.path.join(self.log_dir, run), exist_ok=True)
+            os.makedirs(folder := os.path.join(self._root, run), exist_ok=True)
             parts = int(time.time()), socket.gethostname(), os.getpid(), next(_file_numbers)
             name = f"events.out.tfevents.{'.'.join(map(str, parts))}{self.filename_suffix}"
-            self._paths[run] = os.path.abspath(os.path.join(folder, name))
+            self._paths[run] = os.path.join(folder, name)
             self._event(field(3, "brain.Event:2"), run=run)
         return open(self._paths[run], "ab")
 
@@ -84,7 +85,7 @@ class SummaryWriter:
     def _summary(
         self, tag: str, value: bytes, step: int | None, walltime: float | None, run: str = ""
     ) -> None:
-        self._event(field(5, field(1, field(1, tag) + value)), step, walltime, run)
+        self._event(field(5, field(1, field(1, str(tag)) + value)), step, walltime, run)
 
     def add_scalar(
         self,
@@ -105,7 +106,7 @@ class SummaryWriter:
     ) -> None:
         """A point of each of several curves in one chart. Each is a run, in a folder of its own."""
         for tag, value in tag_scalar_dict.items():
-            run = f"{main_tag.replace('/', '_')}_{tag}"
+            run = f"{main_tag.replace('/', '_')}_{tag}".replace("/..", "_..")  # Within `log_dir`.
             self._summary(main_tag, _scalar(value), global_step, walltime, run)
 
     def add_histogram(
@@ -180,6 +181,8 @@ class SummaryWriter:
         walltime: float | None = None,
     ) -> None:
         """Text in Markdown."""
+        if not isinstance(text_string, str):
+            raise TypeError(f"add_text: needs a str, not {type(text_string).__name__}")
         tensor = field(1, _STRING_DTYPE) + field(2, field(2, field(1, 1))) + field(8, text_string)
         value = field(9, field(1, field(1, "text"))) + field(8, tensor)
         self._summary(f"{tag}/text_summary", value, global_step, walltime)
@@ -202,7 +205,9 @@ class SummaryWriter:
         """A row of the table of settings and their results. It is a run of its own."""
         run = run_name or str(time.time())
         settings = (
-            field(1, k) + field(2, _setting(v)) for k, v in hparam_dict.items() if v is not None
+            field(1, str(k)) + field(2, _setting(v))
+            for k, v in hparam_dict.items()
+            if v is not None
         )
         session = field(3, b"".join(field(1, setting) for setting in settings))
         value = field(9, field(1, field(1, "hparams") + field(2, session)))
