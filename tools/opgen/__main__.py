@@ -6,7 +6,7 @@ from . import cpp, stubs
 from .declaration import load_family
 
 # Operators for gradients, for optimisers, and for GPUs alone.
-LEFT_OUT = re.compile(r"_backward|^_\w+_(step|gradient)$|^_?cudnn|^_conv_depthwise")
+LEFT_OUT = re.compile(r"_backward|^_\w+_(step|gradient)$|^_?cudnn|^_conv_depthwise|^_direct_")
 
 
 def _write(path: Path, text: str) -> None:

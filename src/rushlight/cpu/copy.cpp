@@ -7,6 +7,7 @@
 #include "rushlight/core/access.h"
 #include "rushlight/cpu/kernels/channel_transform.h"
 #include "rushlight/cpu/kernels/convert.h"
+#include "rushlight/cpu/table_copy.h"
 #include "rushlight/cpu/wide_loops.h"
 
 namespace rushlight::cpu {
@@ -189,6 +190,14 @@ bool try_transpose(const Plane& target, const Plane& source, int64_t rows, int64
                    : size == 2 && convert_kernels().transpose_pairs(copy);
 }
 
+/// Whether a copy permutes many dimensions, of which the target's last two would make a tile too
+/// small to repay its setting up.
+bool shuffles_small_planes(const Tensor& target, const Tensor& source) {
+  return target.dim() >= 5 && target.numel() >= 512 && target.size(-1) * target.size(-2) <= 64 &&
+         target.dtype() == DType::Float32 && source.dtype() == DType::Float32 &&
+         target.is_contiguous() && source.sizes() == target.sizes() && source.is_dense();
+}
+
 }  // namespace
 
 void copy_plane(const Plane& target, const Plane& source, int64_t rows, int64_t columns) {
@@ -222,6 +231,10 @@ void copy(const Tensor& target, const Tensor& source) {
                        source.numel() == count ? source.element_size() : 0, source.dtype()},
                       1, count);
   }
+  if (const auto table = shuffles_small_planes(target, source)
+                             ? TableCopy::if_faster(target, source)
+                             : std::nullopt)
+    return table->run(writer.data<float>(), reader.data<float>());
   StridedLoop loop(target.sizes());
   loop.add(writer.data(), target);
   loop.add(reader.data(), source);

@@ -9,6 +9,9 @@ double log_gamma(double x);
 double polygamma(double x, double order);
 double lower_gamma(double a, double x);
 double upper_gamma(double a, double x);
+/// With fewer terms, which are enough for float32.
+double short_lower_gamma(double a, double x);
+double short_upper_gamma(double a, double x);
 double poisson_count(double rate, double unit);
 
 }  // namespace rushlight::cpu::scalar

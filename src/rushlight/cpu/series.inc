@@ -31,8 +31,9 @@ RL_SERIES_FUNCTION double polygamma(double x, double order) {
   return scale * (sum_from(rest) + (n % 2 == 1 ? mirrored : -mirrored));
 }
 
-/// The regularised incomplete gamma function: the upper one, or else the lower.
-RL_SERIES_FUNCTION double incomplete_gamma(double a, double x, bool upper) {
+/// The regularised incomplete gamma function: the upper one, or else the lower. Its sums stop at
+/// terms that are `tolerance` of the total.
+RL_SERIES_FUNCTION double incomplete_gamma(double a, double x, bool upper, double tolerance) {
   if (!(a >= 0 && x >= 0) || (a == x && (a == 0 || a > 1e308))) return kNan;
   if (x == 0 || a > 1e308) return upper ? 1 : 0;
   if (a == 0 || x > 1e308) return upper ? 0 : 1;
@@ -43,12 +44,12 @@ RL_SERIES_FUNCTION double incomplete_gamma(double a, double x, bool upper) {
   const double front = exp(a * log(x) - x - log_gamma(a));
   if (x < a + 1) {
     double term = 1 / a, total = term;
-    for (double k = 1; term > 1e-17 * total; ++k) total += term *= x / (a + k);
+    for (double k = 1; term > tolerance * total; ++k) total += term *= x / (a + k);
     return upper ? 1 - front * total : front * total;
   }
   // Legendre's continued fraction, as the sum of the differences of its convergents.
   double ratio = 1 / (x + 1 - a), change = ratio, total = change;
-  for (double k = 1; fabs(change) > 1e-17 * total; ++k) {
+  for (double k = 1; fabs(change) > tolerance * total; ++k) {
     const double numerator = k * (a - k) * ratio;
     ratio = 1 / (x + 2 * k + 1 - a + numerator);
     total += change *= -numerator * ratio;
@@ -56,8 +57,12 @@ RL_SERIES_FUNCTION double incomplete_gamma(double a, double x, bool upper) {
   return upper ? front * total : 1 - front * total;
 }
 
-RL_SERIES_FUNCTION double lower_gamma(double a, double x) { return incomplete_gamma(a, x, false); }
-RL_SERIES_FUNCTION double upper_gamma(double a, double x) { return incomplete_gamma(a, x, true); }
+RL_SERIES_FUNCTION double lower_gamma(double a, double x) {
+  return incomplete_gamma(a, x, false, 1e-17);
+}
+RL_SERIES_FUNCTION double upper_gamma(double a, double x) {
+  return incomplete_gamma(a, x, true, 1e-17);
+}
 
 /// A draw from the Poisson distribution. `unit` is uniform in [0, 1), and has 53 random bits.
 RL_SERIES_FUNCTION double poisson_count(double rate, double unit) {

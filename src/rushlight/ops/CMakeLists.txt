@@ -39,6 +39,7 @@ target_sources(rushlight PRIVATE
   pointwise/arithmetic.cpp
   pointwise/evaluate.cpp
   pointwise/math.cpp
+  pool/fractional.cpp
   pool/pool.cpp
   pool/primitives.cpp
   random/distributions.cpp

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+import rushlight
 from rushlight import _C, Tensor
 from rushlight.nn.functional._pooling import Pooled, Sizes
 
@@ -112,7 +113,9 @@ def fractional_max_pool3d(
 
 
 def _each(sizes: Sizes, dims: int) -> list[int]:
-    listed = [sizes] if isinstance(sizes, int) else list(sizes)
+    if isinstance(sizes, int):
+        return [sizes] * dims
+    listed = list(sizes)
     if len(listed) not in (1, dims):
         raise ValueError(f"pooling over {dims} dimensions cannot take the sizes {listed}")
     return listed * (dims // len(listed))
@@ -182,6 +185,17 @@ def _unpool(
     return planes
 
 
+def _has_kernel(input: Tensor, samples: Tensor) -> bool:
+    """A trace must hold operators that any device and an export have."""
+    dtype = input.dtype
+    return (
+        (dtype is rushlight.float32 or dtype is rushlight.float64)
+        and samples.dtype is dtype
+        and not input.is_cuda
+        and not rushlight.jit.is_tracing()
+    )
+
+
 def _fractional_pool(
     input: Tensor,
     kernel: list[int],
@@ -191,17 +205,21 @@ def _fractional_pool(
 ) -> tuple[Tensor, Tensor]:
     """Pools at every position, and picks each plane's own windows from those."""
     dims = len(kernel)
-    _check_rank(input, dims)
     if output_size is not None:
         sizes = _each(output_size, dims)
     elif output_ratio is not None:
+        _check_rank(input, dims)
         ratios = [output_ratio] * dims if isinstance(output_ratio, int | float) else output_ratio
         sizes = _each([int(input.size(d - dims) * ratio) for d, ratio in enumerate(ratios)], dims)
     else:
         raise ValueError("fractional_max_pool: give 'output_size' or 'output_ratio'")
-    planes = list(input.shape[:-dims])
     if samples is None:
-        samples = _C.rand([*planes, dims], dtype=input.dtype, device=input.device)
+        samples = _C.rand([*input.shape[:-dims], dims], dtype=input.dtype, device=input.device)
+    if not rushlight.jit.is_scripting() and _has_kernel(input, samples):
+        pooled = _C._direct_fractional_max_pool(input, kernel, sizes, samples)
+        return pooled[0], pooled[1]
+    _check_rank(input, dims)
+    planes = list(input.shape[:-dims])
     samples = samples.reshape([*planes, dims]).detach()
 
     values, indices = _window_maxima(input, kernel, 1, False)

@@ -50,10 +50,14 @@ HWY_INLINE void copy_short_rows(const RowCopy& copy) {
   if constexpr (kWidth > 1) {
     if (count < kWidth) return copy_short_rows<kWidth / 2>(copy);
   }
+  const int64_t ahead = 16 * copy.target_stride;
   for_each_row(copy, [=](const uint8_t* source, uint8_t* target) {
     const hn::CappedTag<uint8_t, kWidth> tag;
-    for_each_overlapping<kWidth>(
-        count, [&](int64_t i) { hn::StoreU(hn::LoadU(tag, source + i), tag, target + i); });
+    for_each_overlapping<kWidth>(count, [&](int64_t i) {
+      // The processor does not foresee stores that leave gaps.
+      if constexpr (kWidth == kLanes<uint8_t>) __builtin_prefetch(target + ahead + i, 1);
+      hn::StoreU(hn::LoadU(tag, source + i), tag, target + i);
+    });
   });
 }
 

@@ -128,12 +128,57 @@ class CornerReader {
   HWY_ALIGN T values_[kMaxPlanes][(kMaxCorners + 3) * kBlockPoints];  // Padded against aliasing.
 };
 
+/// The nearest pixels of a block, moved straight from planes to planes.
+template <class T>
+HWY_INLINE void move_nearest(const GridTaps<T>& taps, int64_t count, int64_t channels,
+                             PixelArray<const T> image, PixelArray<T> values) {
+  using Index = LaneIndex<T>;
+  HWY_ALIGN Index from[kBlockPoints];
+  uint64_t strays = 0;  // A bit for each point that is outside the image, or nowhere.
+  static_assert(kBlockPoints <= 64);
+  for (int64_t i = 0; i < count; i += kLanes<T>) {
+    const Vec<Index> pixel = load(taps.pixels[0] + i), zero = splat(Index{0});
+    const auto is_stray =
+        hn::Or(hn::RebindMask(Tag<T>(), hn::Lt(pixel, zero)), hn::IsNaN(load(taps.start + i)));
+    uint8_t bits[8] = {};
+    hn::StoreMaskBits(Tag<T>(), is_stray, bits);
+    strays |= (bits[0] | uint64_t{bits[1]} << 8) << i;
+    store(hn::Max(pixel, zero), from + i);
+  }
+  strays &= ~uint64_t{0} >> (64 - count);
+  for_each_group(channels, [&](int64_t c, auto each) {
+    const T* planes[kMaxPlanes];
+    T* rows[kMaxPlanes];
+    each([&](int i) {
+      planes[i] = image.data + (c + i) * image.stride;
+      rows[i] = values.data + (c + i) * values.stride;
+    });
+    // Four values go in one store, as stores are the scarcer.
+    int64_t point = 0;
+    for (; point + 4 <= count; point += 4) {
+      const int64_t a = from[point], b = from[point + 1], p = from[point + 2], q = from[point + 3];
+      each([&](int i) {
+        using Four [[gnu::vector_size(4 * sizeof(T))]] = T;
+        const Four four{planes[i][a], planes[i][b], planes[i][p], planes[i][q]};
+        __builtin_memcpy(rows[i] + point, &four, sizeof(four));
+      });
+    }
+    for (; point < count; ++point) each([&](int i) { rows[i][point] = planes[i][from[point]]; });
+    for (uint64_t left = strays; left != 0; left &= left - 1) {
+      const int stray = __builtin_ctzll(left);
+      each([&](int i) { rows[i][stray] = taps.start[stray]; });
+    }
+  });
+}
+
 template <class T>
 [[gnu::flatten]] void sample(const GridSampling& sampling, const GridPoints<T>& points,
                              PixelArray<const T> image, PixelArray<T> values) {
   const int64_t channels = points.channels;
   for_each_block(
       sampling, points, false, [&](const GridTaps<T>& taps, int64_t first, int64_t count) {
+        if (points.planar && taps.corners == 1 && taps.weights[0][0][0] == 1)
+          return move_nearest(taps, count, channels, image, {values.data + first, values.stride});
         if (points.planar) {
           CornerReader<T> reader(taps, sampling.pixels());
           for_each_group(channels, [&](int64_t c, auto each) {

@@ -79,11 +79,11 @@ HWY_INLINE Floats power_from_size(Floats size, Floats x, Floats y) {
 
 HWY_INLINE Floats polygamma(Floats x, Floats n) { return lane_by_lane(x, n, scalar::polygamma); }
 HWY_INLINE Floats lower_gamma(Floats a, Floats x) {
-  return lane_by_lane(a, x, scalar::lower_gamma);
+  return lane_by_lane(a, x, kIsFloat64<Floats> ? scalar::lower_gamma : scalar::short_lower_gamma);
 }
 HWY_INLINE Floats poisson_count(Floats rate, Floats unit) {
   return lane_by_lane(rate, unit, scalar::poisson_count);
 }
 HWY_INLINE Floats upper_gamma(Floats a, Floats x) {
-  return lane_by_lane(a, x, scalar::upper_gamma);
+  return lane_by_lane(a, x, kIsFloat64<Floats> ? scalar::upper_gamma : scalar::short_upper_gamma);
 }

@@ -1,10 +1,13 @@
 #include "rushlight/ops/create/copy.h"
 
+#include "rushlight/base/thread_pool.h"
+#include "rushlight/core/access.h"
 #include "rushlight/core/grad_mode.h"
 #include "rushlight/cpu/copy.h"
 #include "rushlight/cuda/copy.h"
 #include "rushlight/cuda/memory.h"
 #include "rushlight/ops/common.h"
+#include "rushlight/ops/direct.h"
 #include "rushlight/ops/fusion/images.h"
 #include "rushlight/ops/pointwise/evaluate.h"
 
@@ -148,8 +151,22 @@ Tensor fill_kernel(const Tensor& self, const Tensor& value) {
   }
   const Scalar number = value.item();
   number.check_fits(self.dtype());
+  if (!self.is_cuda() && self.is_dense() && self.numel() <= kElementsPerTask) {
+    alignas(double) std::byte element[sizeof(double)];
+    number.store(self.dtype(), element);
+    const Writer writer(self, Writer::kOverwrite);
+    cpu::copy_plane({writer.data(), 0, self.element_size(), self.dtype()},
+                    {element, 0, 0, self.dtype()}, 1, self.numel());
+    return self;
+  }
   copy_elements(self, Tensor::scalar(number, self.dtype()));
   return self;
+}
+
+Tensor fill_composite(const Tensor& self, const Tensor& value) {
+  // A copy is needed only to carry the history.
+  const bool is_plain = may_run_directly(self) && !(is_recording() && self.requires_grad());
+  return fill_(is_plain ? allocate_like(self, self.dtype()) : clone(self), value);
 }
 
 Tensor to_composite(const Tensor& self, std::optional<Device> device, std::optional<DType> dtype,

@@ -76,7 +76,7 @@ operators:
     doc: As `fill_`, on a copy.
     variants: [function]
     takes_numbers: after_first
-    composite: fill_(clone(self), value)
+    composite: fill_composite
 
   - schema: zero_(Tensor(a!) self) -> Tensor(a!)
     doc: Sets every element to zero.

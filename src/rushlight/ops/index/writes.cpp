@@ -1,4 +1,8 @@
+#include "rushlight/core/access.h"
+#include "rushlight/core/grad_mode.h"
+#include "rushlight/cpu/copy.h"
 #include "rushlight/ops/common.h"
+#include "rushlight/ops/direct.h"
 #include "rushlight/ops/index/index.h"
 #include "rushlight/ops/index/index.ops.h"
 #include "rushlight/ops/index/writes.ops.h"
@@ -6,6 +10,29 @@
 #include "rushlight/ops/shape/views.h"
 
 namespace rushlight {
+namespace {
+
+void check_enough(int64_t selected, const Tensor& source) {
+  RL_CHECK(selected <= source.numel(), "'mask' selects {} elements, but 'source' has only {}",
+           selected, source.numel());
+}
+
+Tensor masked_scatter_by_loop(const Tensor& self, const Tensor& mask, const Tensor& source) {
+  const Reader flags(contiguous(mask)), values(contiguous(source));
+  const std::span selects(flags.data<uint8_t>(), mask.numel());
+  check_enough(mask.numel() - std::ranges::count(selects, 0), source);
+  Tensor result = clone(self, MemoryFormat::Contiguous);
+  const Writer writer(result);
+  cpu::visit_element_size(self.dtype(), [&]<class T>(T) {
+    const T* next = values.data<T>();
+    for (size_t i = 0; i < selects.size(); ++i) {
+      if (selects[i] != 0) writer.data<T>()[i] = *next++;
+    }
+  });
+  return result;
+}
+
+}  // namespace
 
 Tensor replace_part(const Tensor& tensor, const Tensor& values,
                     FunctionRef<Tensor(const Tensor&)> part) {
@@ -108,9 +135,12 @@ Tensor put_composite(const Tensor& self, const Tensor& index, const Tensor& sour
 Tensor masked_scatter_composite(const Tensor& self, const Tensor& mask, const Tensor& source) {
   check_dtype(mask, "mask", DType::Bool);
   const Shape sizes = broadcast_shapes(self.sizes(), mask.sizes());
+  if (may_run_directly(self) && !mask.is_cuda() && !source.is_cuda() && self.numel() <= 4096 &&
+      self.sizes() == mask.sizes() && self.dtype() == source.dtype() &&
+      !(is_recording() && (self.requires_grad() || source.requires_grad())))
+    return masked_scatter_by_loop(self, mask, source);
   const Tensor places = _nonzero(flatten(expand(mask, sizes)));
-  RL_CHECK(places.numel() <= source.numel(), "'mask' selects {} elements, but 'source' has only {}",
-           places.numel(), source.numel());
+  check_enough(places.numel(), source);
   return put(expand(self, sizes), places, narrow(flatten(source), 0, 0, places.numel()));
 }
 

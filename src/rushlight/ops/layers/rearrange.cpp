@@ -112,7 +112,7 @@ Tensor col2im_kernel(const Tensor& self, IntArray output_size, IntArray kernel_s
   for (const int64_t next : {self.size(-2) / taps, size[0] + 2 * rows, size[1] + 2 * columns})
     sizes.push_back(next);
   const Tensor padded = new_zeros(self, sizes), target = windows.over(padded),
-               source = reshape(self, target.sizes());
+               source = reshape(windows.overlap() ? contiguous(self) : self, target.sizes());
   if (!windows.overlap()) copy_(target, source);
   // Where the windows overlap, one tap of them all does not.
   for (int64_t tap = 0; windows.overlap() && tap < taps; ++tap) {

@@ -6,6 +6,7 @@
 #include "rushlight/cpu/gemm/gemm.h"
 #include "rushlight/cuda/gemm.h"
 #include "rushlight/ops/common.h"
+#include "rushlight/ops/direct.h"
 #include "rushlight/ops/fusion/images.h"
 #include "rushlight/ops/fusion/packed_weights.h"
 #include "rushlight/ops/linalg/bfloat16.h"
@@ -178,6 +179,15 @@ Tensor matmul_composite(const Tensor& self, const Tensor& other) {
     return reshape(expand(factor, batch_of(rows, columns)), {product(batch), rows, columns});
   };
   return view(_gemm(stacked(self), stacked(other)), batch_of(self.size(-2), other.size(-1)));
+}
+
+Tensor dot_kernel(const Tensor& self, const Tensor& tensor) {
+  const int64_t size = self.numel();
+  if (!may_run_directly(self) || tensor.numel() != size) return matmul(self, tensor);
+  const Tensor product =
+      _gemm(self.alias({1, size}, {size * self.stride(0), self.stride(0)}, self.offset()),
+            tensor.alias({size, 1}, {tensor.stride(0), 1}, tensor.offset()));
+  return product.alias({}, {}, product.offset());
 }
 
 Tensor add_product(const Tensor& input, const Tensor& product, const Scalar& beta,

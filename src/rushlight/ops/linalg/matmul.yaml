@@ -36,7 +36,7 @@ operators:
     variants: [function, method, out]
     check: check_rank(self, "input", 1), check_rank(tensor, "tensor", 1)
     autocast: widest
-    kernel: matmul(self, tensor)
+    kernel: dot_kernel
     cuda: same
     derivatives:
       self: grad * tensor

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-
 #include "rushlight/core/tensor.h"
 
 namespace rushlight {
@@ -12,8 +10,5 @@ Tensor reduce_loss(const Tensor& losses, std::string_view reduction);
 /// classes.
 Tensor class_loss(const Tensor& log_probabilities, const Tensor& target, const Tensor& weight,
                   std::string_view reduction, int64_t ignore_index, double smoothing);
-
-std::array<Tensor, 3> log_sum_gradients(const Tensor& grad, const std::array<Tensor, 3>& terms,
-                                        const Tensor& result);
 
 }  // namespace rushlight

@@ -191,7 +191,28 @@ operators:
     takes: floats
     expression: log_sum(a, b, c)
     derivatives:
-      a, b, c: log_sum_gradients(grad, {a, b, c}, result)
+      a: _log_sum_backward(grad, a, result)
+      b: _log_sum_backward(grad, b, result)
+      c: _log_sum_backward(grad, c, result)
+
+  - schema: _log_sum_backward(Tensor grad_output, Tensor term, Tensor total) -> Tensor
+    takes: floats
+    expression: grad_output * exp(term - maximum(total, T(-3e38)))
+    derivatives:
+      grad_output: _log_sum_backward(grad, term, total)
+      term: grad * result
+      total: -grad * result
+
+  # For each row of `scores` on the CPU, the hinge losses of its labels against the other classes,
+  # over the number of classes. With `are_lists`, -1 ends a row of labels. The losses are piecewise
+  # linear, and `slopes` are their derivatives.
+  - schema: _direct_hinges(Tensor scores, Tensor labels, float margin, bool are_lists, bool with_slopes) -> (Tensor losses, Tensor slopes)
+    kernel: hinges_kernel
+    cuda: same
+    constant_results: [slopes]
+    derivatives:
+      scores: unsqueeze(grad, 1) * slopes
+      labels: none
 
   # For the losses that are written in Python.
   - schema: _reduce_loss(Tensor losses, str reduction) -> Tensor

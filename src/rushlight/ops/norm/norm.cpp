@@ -8,6 +8,7 @@
 #include "rushlight/ops/common.h"
 #include "rushlight/ops/cudnn/cudnn.h"
 #include "rushlight/ops/cudnn/cudnn.ops.h"
+#include "rushlight/ops/direct.h"
 #include "rushlight/ops/fusion/forms.h"
 #include "rushlight/ops/norm/norm.ops.h"
 #include "rushlight/ops/reduce/reduce.ops.h"
@@ -81,6 +82,15 @@ void check_constant(const RunningStatistics& running) {
 
 /// Only a GPU's kernels read 16-bit floats.
 Tensor kernel_input(const Tensor& input) { return input.is_cuda() ? input : widen(input); }
+
+/// Images in neither layout as planes, so that the backward pass need not copy them again.
+Tensor gathered(const Tensor& images) {
+  const bool is_scattered = may_run_directly(images) && !images.is_contiguous() &&
+                            !images.is_pending() &&
+                            images.suggest_memory_format() == MemoryFormat::Contiguous &&
+                            !is_dense_in(images, ImageLayout::ChannelsLast);
+  return is_scattered ? contiguous(images) : images;
+}
 
 void update(const RunningStatistics& running, const Tensor& means, const Tensor& vars,
             int64_t count) {
@@ -156,8 +166,8 @@ Tensor normalize_channels(const Tensor& input, const Tensor& weight, const Tenso
                           input.suggest_memory_format()),
                standard.mean, standard.var};
   } else {
-    results = _channel_norm(kernel_input(input), widen(weight), widen(bias), given_mean, given_var,
-                            groups, eps);
+    results = _channel_norm(gathered(kernel_input(input)), widen(weight), widen(bias), given_mean,
+                            given_var, groups, eps);
   }
   if (from_input && running.mean.defined())
     update(running, results[1], results[2], input.numel() / results[1].numel());

@@ -1,6 +1,11 @@
 #include "rushlight/ops/pointwise/activations.h"
 
+#include <numeric>
+
+#include "rushlight/base/thread_pool.h"
+#include "rushlight/core/access.h"
 #include "rushlight/ops/common.h"
+#include "rushlight/ops/direct.h"
 #include "rushlight/ops/pointwise/activations.ops.h"
 #include "rushlight/ops/shape/join.ops.h"
 
@@ -22,6 +27,24 @@ Tensor gelu_composite(const Tensor& self, std::string_view approximate) {
   RL_CHECK(approximate == "none" || approximate == "tanh",
            "'approximate' must be 'none' or 'tanh', but is '{}'", approximate);
   return approximate == "none" ? _gelu(self) : _gelu_tanh(self);
+}
+
+Tensor by_table(const Tensor& input, Tensor (*function)(const Tensor&)) {
+  constexpr int64_t kValues = 1 << 16;
+  if (!may_run_directly(input) || input.numel() < 16 * kValues || !input.is_contiguous()) return {};
+  const Tensor all = Tensor::allocate({kValues}, input.dtype());
+  auto* const bits = Writer(all, Writer::kFresh).data<uint16_t>();
+  std::iota(bits, bits + kValues, uint16_t{0});
+  const Reader table(function(all)), reader(input);
+  Tensor result = Tensor::allocate(input.sizes(), input.dtype());
+  const Writer writer(result, Writer::kFresh);
+  parallel_for(input.numel(), kElementsPerTask, [&](int64_t begin, int64_t end) {
+    const uint16_t *values = table.data<uint16_t>(), *from = reader.data<uint16_t>();
+    auto* __restrict to = writer.data<uint16_t>();
+#pragma GCC unroll 8
+    for (int64_t i = begin; i < end; ++i) to[i] = values[from[i]];
+  });
+  return result;
 }
 
 Tensor glu_kernel(const Tensor& self, int64_t dim) {

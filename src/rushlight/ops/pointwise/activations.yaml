@@ -147,7 +147,7 @@ operators:
     variants: [function]
     takes: floats
     expression: gelu(self)
-    shortcut: defer_activation(self, {ActivationKind::Gelu})
+    shortcut: "self.dtype() == DType::BFloat16 ? by_table(self, _gelu) : defer_activation(self, {ActivationKind::Gelu})"
     derivatives:
       self: _gelu_backward(grad, self)
 

@@ -5,6 +5,7 @@
 #include "rushlight/core/grad_mode.h"
 #include "rushlight/cpu/channel_norm.h"
 #include "rushlight/ops/common.h"
+#include "rushlight/ops/direct.h"
 #include "rushlight/ops/fusion/deferred.h"
 #include "rushlight/ops/fusion/images.h"
 #include "rushlight/ops/pointwise/compare.ops.h"
@@ -100,6 +101,13 @@ Tensor nan_to_num_composite(const Tensor& self, std::optional<double> nan,
                                                            : DBL_MAX;
   return _replace_nonfinite(self, nan.value_or(0), posinf.value_or(largest),
                             neginf.value_or(-largest));
+}
+
+Tensor add_unscaled(const Tensor& a, const Tensor& b) {
+  // Vectors of bytes have no multiplication.
+  if (a.dtype() == DType::UInt8 && b.dtype() == DType::UInt8 && may_run_directly(a))
+    return _direct_add(a, b);
+  return add_transformed(a, b);
 }
 
 }  // namespace rushlight

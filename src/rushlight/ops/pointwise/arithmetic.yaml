@@ -4,10 +4,15 @@ operators:
   - schema: add(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
     doc: "`input + alpha * other`."
     expression: fma(alpha, other, self)
-    shortcut: "alpha.equals(1) ? add_transformed(self, other) : Tensor()"
+    shortcut: "alpha.equals(1) ? add_unscaled(self, other) : Tensor()"
     derivatives:
       self: grad
       other: scaled(grad, alpha)
+
+  - schema: _direct_add(Tensor self, Tensor other) -> Tensor
+    takes: integers
+    expression: self + other
+    derivatives: none
 
   - schema: sub(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
     doc: "`input - alpha * other`."

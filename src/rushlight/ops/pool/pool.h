@@ -29,5 +29,8 @@ Tensor adaptive_average_pool(int64_t rank, const Tensor& input, IntArray output_
 
 /// The elements of each plane of `images` at flat positions.
 Tensor take_from_planes(const Tensor& images, const Tensor& indices);
+/// The reverse: images of `sizes`, whose planes have `rank` dimensions, with the values added
+/// there.
+Tensor add_to_planes(const Tensor& values, const Tensor& indices, IntArray sizes, int64_t rank);
 
 }  // namespace rushlight

@@ -91,3 +91,12 @@ operators:
     kernel: max_pool_indices_kernel
     cuda: same
     derivatives: none
+
+  # For eager calls on the CPU. `samples` has a number for each plane and spatial dimension.
+  - schema: _direct_fractional_max_pool(Tensor input, int[] kernel_size, int[] output_size, Tensor samples) -> (Tensor output, Tensor indices)
+    kernel: fractional_max_pool_kernel
+    cuda: same
+    constant_results: [indices]
+    derivatives:
+      input: add_to_planes(grad, indices, input.sizes(), std::ssize(kernel_size))
+      samples: none

@@ -12,7 +12,9 @@ namespace {
 
 /// Contiguous, and float32, float64 or int64.
 Tensor as_computed(const Tensor& tensor, IntArray sizes) {
-  return view(contiguous(cast(tensor, number_type(tensor.dtype()))), sizes);
+  const Tensor numbers = cast(tensor, number_type(tensor.dtype()));
+  return numbers.is_contiguous() && numbers.sizes() == sizes ? numbers
+                                                             : view(contiguous(numbers), sizes);
 }
 
 cpu::Scan scan_named(std::string_view name) {

@@ -133,7 +133,7 @@ operators:
 
   - schema: equal(Tensor self, Tensor other) -> bool
     doc: Whether the two have the same shape and values.
-    composite: self.sizes() == other.sizes() && all(eq(self, other)).item().to<bool>()
+    composite: equal_composite
 
   - schema: allclose(Tensor self, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> bool
     doc: Whether `isclose` holds everywhere.

@@ -1,6 +1,8 @@
 #include <cmath>
 
+#include "rushlight/core/access.h"
 #include "rushlight/ops/common.h"
+#include "rushlight/ops/direct.h"
 #include "rushlight/ops/index/index.ops.h"
 #include "rushlight/ops/pointwise/compare.ops.h"
 #include "rushlight/ops/reduce/order.ops.h"
@@ -61,15 +63,29 @@ Tensor searchsorted_composite(const Tensor& sequence, const Tensor& values, bool
   const DType dtype = result_type(sequence, values);
   const Tensor sorted = sorter.defined() ? gather(sequence, -1, sorter) : sequence;
   const int64_t rows = product(batch), columns = batch.empty() ? values.numel() : values.size(-1);
-  const Tensor places = _search(reshape(cast(sorted, dtype), {rows, sequence.size(-1)}),
-                                reshape(to(values, sequence.device(), dtype), {rows, columns}),
+  // No gradient passes, so nothing needs to know of these views.
+  const auto shaped = [](const Tensor& tensor, IntArray sizes) {
+    return may_run_directly(tensor) && tensor.is_contiguous()
+               ? tensor.alias(sizes, contiguous_strides(sizes), tensor.offset())
+               : reshape(tensor, sizes);
+  };
+  const Tensor places = _search(shaped(cast(sorted, dtype), {rows, sequence.size(-1)}),
+                                shaped(to(values, sequence.device(), dtype), {rows, columns}),
                                 right || side == "right");
-  return cast(view(places, values.sizes()), out_int32 ? DType::Int32 : DType::Int64);
+  return cast(shaped(places, values.sizes()), out_int32 ? DType::Int32 : DType::Int64);
 }
 
 Tensor isin_composite(const Tensor& elements, const Tensor& tests, bool /*assume_unique*/,
                       bool invert) {
   if (tests.numel() == 0) return full_like(elements, invert, DType::Bool);
+  constexpr int64_t kFewPairs = 4096;  // Comparing them all is quicker than sorting.
+  if (may_run_directly(elements) && elements.dim() > 0 && elements.dim() < kMaxDims &&
+      tests.dim() > 0 && elements.numel() <= kFewPairs / tests.numel()) {
+    const Tensor found = any(
+        eq(unsqueeze(contiguous(elements), 0), along_dim(flatten(tests), 0, elements.dim() + 1)),
+        IntArray{0});
+    return invert ? logical_not(found) : found;
+  }
   Tensor candidates = tests;
   if (tests.dim() > 0) {
     const Tensor sorted = sort(flatten(tests))[0];
@@ -77,6 +93,25 @@ Tensor isin_composite(const Tensor& elements, const Tensor& tests, bool /*assume
     candidates = _index(sorted, {searchsorted(_slice(sorted, 0, 0, -1), elements)});
   }
   return invert ? ne(elements, candidates) : eq(elements, candidates);
+}
+
+bool equal_composite(const Tensor& self, const Tensor& other) {
+  if (self.sizes() != other.sizes()) return false;
+  const DType dtype = self.dtype();
+  const bool are_alike = may_run_directly(self) && !other.is_cuda() && other.dtype() == dtype &&
+                         self.is_contiguous() && other.is_contiguous();
+  if (are_alike && dtype == compute_type(dtype) && dtype != DType::Bool) {
+    // Tensors that differ mostly do so at once.
+    const int64_t count = std::min<int64_t>(self.numel(), 256);
+    const Reader a(self), b(other);
+    const auto start_alike = [&]<class T>(T) {
+      return std::equal(a.data<T>(), a.data<T>() + count, b.data<T>());
+    };
+    if (!(is_floating(dtype) ? visit_float(dtype, start_alike) : start_alike(int64_t{})))
+      return false;
+    if (count == self.numel()) return true;
+  }
+  return all(eq(self, other)).item().to<bool>();
 }
 
 Tensor bincount_composite(const Tensor& self, const Tensor& weights, int64_t minlength) {

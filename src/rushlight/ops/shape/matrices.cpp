@@ -4,8 +4,12 @@
 
 #include "rushlight/base/thread_pool.h"
 #include "rushlight/core/access.h"
+#include "rushlight/core/grad_mode.h"
+#include "rushlight/cpu/copy.h"
 #include "rushlight/ops/common.h"
+#include "rushlight/ops/direct.h"
 #include "rushlight/ops/pointwise/compare.ops.h"
+#include "rushlight/ops/reduce/reduce.ops.h"
 #include "rushlight/ops/shape/arrange.h"
 #include "rushlight/ops/shape/join.ops.h"
 #include "rushlight/ops/shape/matrices.ops.h"
@@ -40,6 +44,25 @@ Tensor copy_triangles(const Tensor& matrices, int64_t offset, bool upper) {
       std::memset(writer.data() + line * bytes + (upper ? 0 : edge), 0, bytes - kept);
     }
   });
+  return result;
+}
+
+/// `block_diag` with one write to each element, and no derivative.
+Tensor blocks_in_place(TensorList blocks, int64_t rows, int64_t columns) {
+  Tensor result = new_empty(blocks[0], {rows, columns});
+  int64_t top = 0, left = 0;
+  for (const Tensor& block : blocks) {
+    const int64_t height = block.size(0), right = left + block.size(1);
+    const auto part = [&](int64_t begin, int64_t end) {
+      return result.alias({height, end - begin}, result.strides(), top * columns + begin);
+    };
+    if (height > 0 && left > 0) cpu::copy(part(0, left), Tensor::scalar(0, result.dtype()));
+    if (block.numel() > 0) cpu::copy(part(left, right), block);
+    if (height > 0 && right < columns)
+      cpu::copy(part(right, columns), Tensor::scalar(0, result.dtype()));
+    top += height;
+    left = right;
+  }
   return result;
 }
 
@@ -98,6 +121,18 @@ Tensor diag_embed_composite(const Tensor& self, int64_t offset, int64_t dim1, in
                         [&](const Tensor& whole) { return diagonal(whole, offset, dim1, dim2); });
 }
 
+Tensor trace_composite(const Tensor& self) {
+  if (!may_run_directly(self) || self.dtype() != DType::Float32 ||
+      (is_recording() && self.requires_grad()))
+    return sum(diagonal(self));
+  const Reader reader(self);
+  const int64_t count = std::min(self.size(0), self.size(1)),
+                step = self.stride(0) + self.stride(1);
+  double total = 0;
+  for (int64_t i = 0; i < count; ++i) total += reader.data<float>()[i * step];
+  return Tensor::scalar(static_cast<float>(total), DType::Float32);
+}
+
 Tensor diag_composite(const Tensor& self, int64_t offset) {
   check_rank(self, "input", 1, 2);
   return self.dim() == 1 ? diag_embed(self, offset) : clone(diagonal(self, offset));
@@ -106,11 +141,16 @@ Tensor diag_composite(const Tensor& self, int64_t offset) {
 Tensor block_diag_composite(TensorList tensors) {
   if (tensors.empty()) return empty({1, 0});
   const std::vector<Tensor> blocks = each_at_least(tensors, 2);
-  int64_t columns = 0;
+  int64_t height = 0, columns = 0;
+  bool is_plain_copy = true;
   for (const Tensor& block : blocks) {
     check_rank(block, "tensors", 0, 2);
+    height += block.size(0);
     columns += block.size(1);
+    is_plain_copy &= may_run_directly(block) && block.dtype() == blocks[0].dtype() &&
+                     !(is_recording() && block.requires_grad());
   }
+  if (is_plain_copy) return blocks_in_place(blocks, height, columns);
   std::vector<Tensor> bands;
   int64_t before = 0;
   for (const Tensor& block : blocks) {

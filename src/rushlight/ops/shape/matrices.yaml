@@ -41,7 +41,7 @@ operators:
   - schema: trace(Tensor self) -> Tensor
     doc: The sum of a matrix's diagonal.
     check: check_rank(self, "input", 2)
-    composite: sum(diagonal(self))
+    composite: trace_composite
 
   - schema: _block_diag(Tensor[] tensors) -> Tensor
     composite: block_diag_composite
