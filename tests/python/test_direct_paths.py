@@ -97,6 +97,7 @@ def test_fractional_pooling_picks_what_its_trace_does(dtype, shape, kernel, size
     actual, expected = pool(x, samples), traced(x, samples)
     assert_same(actual[0], expected[0].detach().numpy())
     assert_same(actual[1], expected[1].numpy())
+    assert_same(pool(x, samples + 3)[1], traced(x, samples + 3)[1].numpy())
     upstream = torch.randn_like(actual[0])
     assert_close(*(torch.autograd.grad(y[0], x, upstream)[0] for y in (actual, expected)))
     with pytest.raises(RuntimeError, match="from 0 to 1"):

@@ -24,12 +24,15 @@ void find_starts(const Axis& axis, T phase, int64_t stride, Offsets& starts) {
   const int64_t last = axis.input - axis.kernel;
   const auto step = static_cast<T>(static_cast<double>(last) /
                                    static_cast<double>(std::max<int64_t>(axis.output - 1, 1)));
-  RL_CHECK(phase >= 0 && phase <= 1, "'_random_samples' must be from 0 to 1");
+  // Other samples pass, as in PyTorch, as long as their windows lie in the plane.
+  const auto check = [](bool holds) { RL_CHECK(holds, "'_random_samples' must be from 0 to 1"); };
+  check(std::abs(phase * step) < T{0x1p60});
   starts.resize(axis.output);
   for (int64_t i = 0; i + 1 < axis.output; ++i) {
     const int64_t start = static_cast<int64_t>((static_cast<T>(i) + phase) * step) -
                           static_cast<int64_t>(phase * step);
-    starts[i] = std::min(start, last) * stride;
+    check(start >= 0 && start <= last);
+    starts[i] = start * stride;
   }
   starts.back() = last * stride;
 }
