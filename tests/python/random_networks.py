@@ -105,6 +105,8 @@ FORMS = {
         "torch.cat(A.chunk(2, 1)[::-1], 1)",
     ],
     "sum": ["{A + S|S + A}"],
+    "residual": ["A + <Conv#d(C, C, {1|3, 1, 1, groups=C})>(A)"],
+    "chain": ["A.tanh(){[:1]|[:, :, :1]|[..., -1:]|.transpose(-1, -2)|} * S.sin()"],
     "arithmetic": [
         "A {+|+|*|-} {B|S}",
         "A {+|*|-|/} {2|0.3|<rand(C, *ONES) + 1>|<rand(LAST) + 1>|<rand(SHAPE) + 1>}",
@@ -158,6 +160,8 @@ MOTIFS = [
     *[["expand", "activation", "depthwise", "activation", "project", "sum"]] * 3,
     ["expand", "activation", "depthwise", "activation", "gate", "project"],
     ["expand", "pad", "depthwise", "view", "project", "cat"],
+    ["expand", "residual", "depthwise", "residual", "project"],
+    ["expand", "chain", "arithmetic"],
     ["depthwise", "sum", "average", "cat"],
     ["conv", "cat", "conv", "cat", "conv", "cat"],
 ]

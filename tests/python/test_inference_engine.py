@@ -255,6 +255,13 @@ def test_a_norm_of_planar_images(after):
     check(nn.Sequential(trained(nn.BatchNorm2d(3)), after).eval(), torch.randn(2, 3, 9, 8))
 
 
+@pytest.mark.parametrize("norm", [nn.BatchNorm2d(8), nn.GroupNorm(2, 8)], ids=repr)
+def test_a_lone_norm_keeps_the_layout_of_its_input(norm):
+    net, x = nn.Sequential(norm, nn.ReLU()).eval(), torch.randn(2, 8, 9, 8)
+    assert not any("reorder" in step for step in check(net, x))
+    assert check(net, x.to(memory_format=torch.channels_last))[-1].endswith("+ relu")
+
+
 def test_an_operator_without_a_layer_leaves_the_others_fused():
     def forward(x, a, b):
         return b(F.pad(a(x).relu(), (0, 0, 0, 0, 3, 1), value=2)).relu()

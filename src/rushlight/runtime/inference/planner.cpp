@@ -5,6 +5,7 @@
 #include "rushlight/ir/evaluate.h"
 #include "rushlight/runtime/inference/fusion.h"
 #include "rushlight/runtime/inference/interpreted.h"
+#include "rushlight/runtime/inference/layers.h"
 #include "rushlight/runtime/inference/lowering.h"
 #include "rushlight/runtime/inference/memory.h"
 
@@ -19,6 +20,15 @@ constexpr int64_t kMaxTrips = 256;
 void prefetch(const void* object, size_t bytes) {
   for (size_t i = 0; i < bytes; i += kAlignment)
     __builtin_prefetch(static_cast<const std::byte*>(object) + i);
+}
+
+/// Whether the plan would make images channels-last only to normalise them. Eager mode does that in
+/// the layout that they have, which spares two transpositions.
+bool transposes_in_vain(const Plan& plan) {
+  return !plan.steps.empty() && plan.steps[0].as<StridedCopy>() &&
+         std::ranges::all_of(plan.steps, [](const Step& step) {
+           return step.as<StridedCopy>() || step.as<Statistics>() || step.as<Copy>();
+         });
 }
 
 }  // namespace
@@ -134,6 +144,7 @@ std::optional<Plan> Planner::plan(ir::Operands inputs, std::span<const Input> te
   const NoGradGuard no_grad;
   Plan plan = Rehearsal(*this).record(inputs, tensors);
   fuse_steps(plan, weights_);
+  if (transposes_in_vain(plan)) return std::nullopt;
   plan_memory(plan);
   plan.steps.shrink_to_fit();
   return plan;
