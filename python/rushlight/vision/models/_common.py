@@ -39,6 +39,8 @@ def builder(
         if pretrained and weights is not None:
             raise ValueError(f"{name}: 'pretrained' excludes 'weights'")
         chosen = next(iter(published(name))) if pretrained else published(name).verify(weights)
+        if "progress" in preset:  # `make` downloads a part itself.
+            options["progress"] = progress
         if chosen is None:
             return make(**preset | options)
         if options.get("num_classes") not in (None, count := len(chosen.meta["categories"])):

@@ -3,9 +3,7 @@
 from rushlight._names import lazy_attributes
 from rushlight.vision.transforms import functional as functional
 from rushlight.vision.transforms._fixed import *
-from rushlight.vision.transforms._random_colour import *
-from rushlight.vision.transforms._random_geometry import *
-from rushlight.vision.transforms._random_order import *
+from rushlight.vision.transforms._random import *
 from rushlight.vision.transforms.autoaugment import *
 from rushlight.vision.transforms.functional import InterpolationMode as InterpolationMode
 

@@ -60,17 +60,18 @@ def on_resnet(
     """Without `weights`, the backbone still starts from `weights_backbone`, unless that is None."""
 
     def make(
+        progress: bool,
         num_classes: int | None = None,
         aux_loss: bool | None = None,
         weights_backbone: object = "IMAGENET1K_V1",
         pretrained_backbone: bool = True,
     ) -> Segmenter:
         weights = weights_backbone if pretrained_backbone else None
-        trunk = resnet(weights, replace_stride_with_dilation=(False, True, True))
+        trunk = resnet(weights, progress=progress, replace_stride_with_dilation=(False, True, True))
         layers = {"layer4": "out", "layer3": "aux"} if aux_loss else {"layer4": "out"}
         classes = num_classes or 21
         helper = FCNHead(1024, classes) if aux_loss else None
         return kind(IntermediateLayerGetter(trunk, layers), head(2048, classes), helper)
 
     make.__module__ = kind.__module__
-    return builder(name, make, _load)
+    return builder(name, make, _load, progress=True)
