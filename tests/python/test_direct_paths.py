@@ -181,3 +181,13 @@ def test_nearest_samples_of_planes(dtype, points):
     grid[5::9, 1] = expected[:, 5::9] = math.nan
     actual = F.grid_sample(x, grid[None, None], "nearest", "zeros", True)
     assert_same(actual[0, :, 0], expected.numpy())
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int32, torch.bool])
+def test_mode_of_few_elements(dtype):
+    x = torch.randint(4, (7, 300)).to(dtype)
+    if dtype.is_floating_point:
+        x[x == 3] = x[:, 0] = math.nan
+    few, many = x[:, :100].mode(0), x.double().mode(0)
+    assert_same(few.values.double(), many.values[:100].numpy())
+    assert_same(few.indices, many.indices[:100].numpy())

@@ -1,6 +1,10 @@
 #include "rushlight/ops/reduce/ranks.h"
 
+#include <cmath>
+
+#include "rushlight/core/access.h"
 #include "rushlight/ops/common.h"
+#include "rushlight/ops/direct.h"
 #include "rushlight/ops/index/index.ops.h"
 #include "rushlight/ops/pointwise/compare.ops.h"
 #include "rushlight/ops/pointwise/math.ops.h"
@@ -22,6 +26,30 @@ int64_t nonzero_size(const Tensor& input, int64_t dim) {
 /// How many elements along a dimension are not NaN. They come first once it is sorted.
 Tensor count_numbers(const Tensor& input, int64_t dim) {
   return sum(eq(input, input), IntArray{dim}, true);
+}
+
+constexpr int64_t kFewElements = 1024;
+
+/// For each sorted row, the entry of `order` where its first longest run of equal values ends.
+Tensor ends_of_longest_runs(const Tensor& sorted, const Tensor& order) {
+  const int64_t size = sorted.size(-1);
+  Tensor ends = Tensor::allocate(with_size(sorted.sizes(), -1, 1), DType::Int64);
+  const Reader values(sorted), places(order);
+  const Writer writer(ends, Writer::kFresh);
+  const auto find = [&]<class T>(T) {
+    for (int64_t row = 0; row < ends.numel(); ++row) {
+      const T* line = values.data<T>() + row * size;
+      // NaNs are sorted last, and win only a row that has nothing else.
+      int64_t best = size - 1, longest = 0;
+      for (int64_t i = 0, length = 0; i < size && !std::isnan(line[i]); ++i) {
+        length = i > 0 && line[i] == line[i - 1] ? length + 1 : 1;
+        if (length > longest) best = i, longest = length;
+      }
+      writer.data<int64_t>()[row] = places.data<int64_t>()[row * size + best];
+    }
+  };
+  sorted.is_floating() ? visit_float(sorted.dtype(), find) : find(int64_t{});
+  return ends;
 }
 
 }  // namespace
@@ -56,10 +84,16 @@ std::array<Tensor, 2> mode_composite(const Tensor& self, int64_t dim, bool keepd
   const int64_t size = nonzero_size(self, dim);
   if (self.dim() == 0) return max(self, dim);
   const auto [sorted, order] = sort(transpose(self.alias(), dim, -1));
-  // Each element's distance from the start of its run peaks at the end of the longest run.
-  const Tensor places = arange(size, DType::Int64, self.device());
-  const Tensor distances = places - searchsorted(sorted, sorted);
-  const Tensor indices = gather(order, -1, argmax(distances, -1, true));
+  Tensor indices;
+  if (may_run_directly(self) && self.numel() <= kFewElements) {
+    indices = ends_of_longest_runs(contiguous(cast(sorted, number_type(sorted.dtype()))),
+                                   contiguous(order));
+  } else {
+    // Each element's distance from the start of its run peaks at the end of the longest run.
+    const Tensor places = arange(size, DType::Int64, self.device());
+    const Tensor distances = places - searchsorted(sorted, sorted);
+    indices = gather(order, -1, argmax(distances, -1, true));
+  }
   return values_and_indices(self, dim, transpose(indices, dim, -1), keepdim);
 }
 
