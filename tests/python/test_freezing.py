@@ -104,6 +104,15 @@ def test_a_folded_constant_still_gives_a_single_image_a_batch(freeze):
         assert_close(frozen(images), net(images))
 
 
+@pytest.mark.parametrize("freeze", [jit.freeze, jit.optimize_for_inference])
+def test_a_folded_norm_refuses_rows_for_channels(freeze):
+    net, x = trained(nn.Conv1d(3, 5, 1), nn.BatchNorm1d(5)), torch.randn(2, 3, 5)
+    frozen = freeze(jit.script(net))
+    assert_close(frozen(x), net(x))
+    with pytest.raises(ValueError, match="needs an input with a batch"):
+        frozen(x[0])
+
+
 @pytest.mark.parametrize("function", [lambda x, c: x / 0.0, lambda x, c: x * (c / 0)])
 def test_infinite_factors_do_not_fold(function):
     net, x = trained(nn.Conv2d(3, 5, 1), Apply(function, 5, 1, 1)), torch.randn(2, 3, 4, 4)

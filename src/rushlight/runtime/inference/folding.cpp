@@ -85,6 +85,8 @@ class Folder {
       if (known == results.end() || !fold(node, i, known->second)) continue;
       result = known->second;
       is_folded = true;
+      if (node.calls("batch_norm") && std::exchange(result->may_lack_batch, false))
+        require_batch(node, result->rank, block);
       const Tensor other = constant_tensor(node.inputs[1 - i]);
       const bool adds_batch = other.defined() && other.dim() == result->rank &&
                               std::exchange(result->may_lack_batch, false);
@@ -95,13 +97,30 @@ class Folder {
     return is_folded;
   }
 
+  Var* lacks_batch(Builder& builder, Var* images, int64_t rank) {
+    return builder.builtin("number.lt",
+                           {builder.builtin("tensor.dim", {images}), builder_.constant(rank)});
+  }
+
+  /// Without a batch, a norm would take a convolution's rows for its channels.
+  void require_batch(const Node& norm, int64_t rank, Block& block) {
+    Builder builder(graph_);
+    builder.block = &block;
+    builder.location = norm.location;
+    Node& choice = *builder.add(Node::If, {lacks_batch(builder, norm.inputs[0], rank)});
+    builder.block = graph_.add_block(choice);
+    builder.raise(
+        "ValueError",
+        builder_.constant(std::string(
+            "a batch norm that is folded into a convolution needs an input with a batch")));
+    graph_.add_block(choice);
+  }
+
   /// Broadcasting gives a single image the dimension for a batch, if the constant has one.
   Var* with_batch(Var* images, int64_t rank, Block& block) {
     Builder builder(graph_);
     builder.block = &block;
-    Var* lacks = builder.builtin(
-        "number.lt", {builder.builtin("tensor.dim", {images}), builder_.constant(rank)});
-    Node& choice = *builder.add(Node::If, {lacks}, {images->type});
+    Node& choice = *builder.add(Node::If, {lacks_batch(builder, images, rank)}, {images->type});
     builder.block = graph_.add_block(choice);
     builder.block->results = {builder.call("unsqueeze", {images, builder_.constant(int64_t{0})})};
     graph_.add_block(choice)->results = {images};
