@@ -7,6 +7,7 @@ nanobind_add_module(_C NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
   arrays.cpp
   autograd.cpp
   constants.cpp
+  crc32.cpp
   cuda.cpp
   distributed.cpp
   datums.cpp

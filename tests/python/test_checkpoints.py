@@ -8,6 +8,7 @@ import random
 import resource
 import warnings
 import zipfile
+import zlib
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -337,3 +338,9 @@ def test_damage_gives_a_result_or_a_checkpoint_error(name):
         except CheckpointError:
             refusals += 1
     assert refusals > 50
+
+
+@pytest.mark.parametrize("size", [0, 7, 2407, 2408, 2417, 18784, 18801, 100003])
+def test_the_checksum_is_zlibs(size):
+    message = memoryview(np.random.default_rng(size).bytes(size + 1))[1:]
+    assert torch._C._crc32(message, 12345) == zlib.crc32(message, 12345)
