@@ -48,6 +48,8 @@ define test_preset
 	  $(BIN)/python -m pytest -q tests/python/test_command.py
 endef
 
+# qemu cannot start a thread in a forked child.
+test-arm64: export GTEST_FILTER = -ThreadPool.SurvivesFork
 test-arm64: build-with-tests .venv/has-test
 	tools/install_packages.sh g++-aarch64-linux-gnu qemu-user googletest
 	$(call test_preset,arm64,qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu cortex-a53)

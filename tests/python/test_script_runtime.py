@@ -7,6 +7,7 @@ import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import pytest
 from scripting import assert_same
@@ -126,3 +127,17 @@ def test_the_program_follows_changes_to_the_state():
     assert list(scripted.state_dict()) == list(net.state_dict())
     with pytest.raises(RuntimeError, match="cannot add, remove or replace"):
         scripted.extra = nn.ReLU()
+
+
+def test_a_container_cannot_come_to_hold_itself():
+    @torch.jit.script
+    def nest(items: list[Any], names: dict[str, Any], closes: bool):
+        names["items"] = (items, 2)
+        items.extend(items)
+        if closes:
+            items.append(names)
+        return len(items)
+
+    assert nest([1], {}, False) == 2
+    with pytest.raises(ValueError, match="cannot hold itself"):
+        nest([1], {}, True)

@@ -13,7 +13,8 @@ Tensor over(Ref<Storage> storage, DType dtype, IntArray sizes, IntArray strides,
 }
 
 Ref<Storage> allocate_storage(int64_t bytes, Device device) {
-  return device.is_cuda() ? Ref<Storage>::make(bytes, resolve(device)) : Ref<Storage>::make(bytes);
+  if (device.type != DeviceType::Cpu) device = resolve(device);
+  return device.is_cuda() ? Ref<Storage>::make(bytes, device) : Ref<Storage>::make(bytes);
 }
 
 }  // namespace

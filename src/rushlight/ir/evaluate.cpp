@@ -1,6 +1,7 @@
 #include "rushlight/ir/evaluate.h"
 
 #include <numeric>
+#include <unordered_set>
 
 #include "rushlight/ir/builtin.h"
 #include "rushlight/ir/module.h"
@@ -22,7 +23,45 @@ void unpack(std::span<const Datum> items, std::span<Datum> outputs) {
   std::ranges::copy(items, outputs.begin());
 }
 
+/// Whether the container is among the parts of a value, at any depth.
+bool holds(const Datum& value, const Datum& container) {
+  std::vector<const Datum*> unread{&value};
+  std::unordered_set<const void*> seen;
+  bool is_found = false;
+  const auto visit = [&](const Datum& part) {
+    is_found |= part.is_same(container);
+    if (part.has_items() ? seen.insert(part.items().data()).second
+                         : part.is(Datum::Tag::Dict) && seen.insert(&part.dict()).second)
+      unread.push_back(&part);
+  };
+  while (!unread.empty() && !is_found) {
+    const Datum& next = *unread.back();
+    unread.pop_back();
+    if (next.has_items()) std::ranges::for_each(next.items(), visit);
+    if (next.is(Datum::Tag::Dict))
+      next.dict().for_each([&](const Datum&, const Datum& part) { visit(part); });
+  }
+  return is_found;
+}
+
+/// Values are counted, not collected, so a container that held itself would never be freed.
+Datum write_without_cycle(const Builtin& builtin, Operands inputs) {
+  const Datum& target = inputs[0];
+  bool is_suspect = false;
+  for (size_t i = 1; i < inputs.size(); ++i)
+    is_suspect = is_suspect || inputs[i].is_same(target) || holds(inputs[i], target);
+  Datum result = builtin.run(inputs);
+  if (!is_suspect || !holds(target, target)) return result;
+  target.is(Datum::Tag::Dict) ? target.dict().clear() : target.list().clear();
+  fail(ErrorKind::Value, "a list or a dict cannot hold itself");
+}
+
 }  // namespace
+
+bool may_make_cycle(const Node& node) {
+  return (node.builtin->flags & Builtin::kWritesFirst) != 0 &&
+         node.inputs[0]->type.mentions(Type::Any);
+}
 
 bool is_simple(const Node& node) {
   return node.kind <= Node::SetSlot || node.kind == Node::CallNative || node.kind == Node::Raise;
@@ -62,7 +101,8 @@ void evaluate(const Node& node, Operands inputs, std::span<Datum> outputs) {
       return call_operator(node, schema, arguments, inputs, outputs);
     }
     case Node::Builtin:
-      outputs[0] = node.builtin->run(inputs);
+      outputs[0] = may_make_cycle(node) ? write_without_cycle(*node.builtin, inputs)
+                                        : node.builtin->run(inputs);
       return;
     case Node::MakeTuple:
       outputs[0] = Datum::tuple(copies_of(inputs), node.outputs[0]->type.fields());

@@ -165,7 +165,7 @@ class Assembler {
     target_.writes_containers |= std::ranges::any_of(
         written_inputs(node), [&](const Var* input) { return may_be_shared(input); });
     if (node.calls("str.add")) homes_[node.inputs[0]->id].is_extended = true;
-    if (node.kind == ir::Node::Builtin && !instruction.needs_lock)
+    if (node.kind == ir::Node::Builtin && !instruction.needs_lock && !ir::may_make_cycle(node))
       instruction.builtin = node.builtin->run;
     if (node.kind == ir::Node::Fork)
       instruction.forked = std::make_shared<const Executable>(*node.function, true);
