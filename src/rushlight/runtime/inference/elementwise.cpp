@@ -89,8 +89,10 @@ std::optional<Step> Elementwise::merged(const Step& earlier, const Step& later, 
   const bool has_long_rows =
       target.geometry.dim() > 0 && target.geometry.size(order_of(target)[0]) >= 16;
   const auto is_quick = [&](const Tensor& source) {
-    return is_like_target(source) || (has_long_rows && (source.numel() < target.geometry.numel() ||
-                                                        as_rows({0, source}, order_of(target))));
+    return is_like_target(source) ||
+           (has_long_rows &&
+            (source.numel() < target.geometry.numel() ||
+             (source.dim() == target.geometry.dim() && as_rows({0, source}, order_of(target)))));
   };
   if (first.operators_.size() + second.operators_.size() > cpu::kMostChainSteps ||
       !is_like_target(first.target_) || !is_like_target(second.sources_[index]) ||
