@@ -59,11 +59,14 @@ test-inference: build-with-tests .venv/has-test
 
 sanitize: test-address-sanitizer test-thread-sanitizer
 
+# Its `new` ends the process where it should throw, which hostile sizes rely on.
+test-thread-sanitizer: CTEST_OPTIONS = --exclude-regex fuzz_calls
+test-thread-sanitizer: PYTEST_OPTIONS = --ignore tests/python/test_odd_calls.py
 test-address-sanitizer test-thread-sanitizer: test-%: clang
 	$(call build_preset,$*,ON)
-	ctest --test-dir build-$* --parallel "$$(nproc)" --output-on-failure
+	ctest --test-dir build-$* --parallel "$$(nproc)" --output-on-failure $(CTEST_OPTIONS)
 	RUSHLIGHT_COMMAND="$(CURDIR)/build-$*/rushlight" \
-	  build-$*/bin/python -m pytest -q --capture=sys -m "not unsanitized"
+	  build-$*/bin/python -m pytest -q --capture=sys -m "not unsanitized" $(PYTEST_OPTIONS)
 
 # A fuzzer that finds a fault stops, and leaves the input beside its program.
 fuzz: clang

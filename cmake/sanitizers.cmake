@@ -12,9 +12,6 @@ add_link_options(-fsanitize=${RUSHLIGHT_SANITIZERS})
 if(RUSHLIGHT_SANITIZERS MATCHES address)
   add_compile_definitions(RUSHLIGHT_ADDRESS_SANITIZER)
 endif()
-if(RUSHLIGHT_SANITIZERS MATCHES thread)
-  add_link_options(-fno-sanitize-link-c++-runtime) # Its `new` ends the process where it should throw.
-endif()
 if(RUSHLIGHT_SANITIZERS MATCHES undefined)
   # Python's slots and NVIDIA's entry points are called through casts, and types are not exported.
   # Converting a tensor's floats to integers gives what the processor does, as in PyTorch.

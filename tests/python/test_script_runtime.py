@@ -24,20 +24,22 @@ def spin(flag):
     return trips
 
 
-def test_other_threads_run_python_meanwhile():
-    with pytest.raises(KeyboardInterrupt):
-        threading.Timer(0.02, _thread.interrupt_main).start()
-        spin(torch.zeros(()))
-
-
-def test_a_signal_stops_an_endless_loop():
+@pytest.mark.parametrize(
+    "set_alarm",
+    [
+        lambda: signal.setitimer(signal.ITIMER_REAL, 0.01),
+        lambda: threading.Timer(0.02, _thread.interrupt_main, [signal.SIGALRM]).start(),
+    ],
+    ids=["the system", "a thread that needs the GIL"],
+)
+def test_a_signal_stops_an_endless_loop(set_alarm):
     def interrupt(*_):
         raise TimeoutError
 
     before = signal.signal(signal.SIGALRM, interrupt)
     try:
-        signal.setitimer(signal.ITIMER_REAL, 0.01)
         with pytest.raises(TimeoutError):
+            set_alarm()
             spin(torch.zeros(()))
     finally:
         signal.signal(signal.SIGALRM, before)
