@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 import rushlight as torch
@@ -25,3 +27,8 @@ def each_instruction_set(request):
     yield
     _C._set_memory_poisoning(False)
     _C._set_instruction_set(best)
+
+
+def pytest_sessionstart():
+    # A shell has its background jobs ignore Ctrl-C, and so would the processes that tests start.
+    signal.signal(signal.SIGINT, signal.default_int_handler)

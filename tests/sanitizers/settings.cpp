@@ -14,8 +14,8 @@ const char* __ubsan_default_options() { return "halt_on_error=1:print_stacktrace
 const char* __tsan_default_options() {
   return "allocator_may_return_null=1:halt_on_error=1:die_after_fork=0";
 }
-// ONNX Runtime is not instrumented, so the order among its threads cannot be seen.
-const char* __tsan_default_suppressions() { return "race:onnxruntime_pybind11_state"; }
+// These are not instrumented, so the order among their threads cannot be seen.
+const char* __tsan_default_suppressions() { return "race:onnxruntime_pybind11\nrace:openblas"; }
 }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
