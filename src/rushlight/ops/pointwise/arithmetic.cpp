@@ -48,17 +48,15 @@ Tensor factor_gradient(const Tensor& grad, const Tensor& other, IntArray sizes) 
   const ImageShape shape = ImageShape::of(grad.sizes());
   if (std::min(shape.pixels, shape.channels) < 16) return grad * other;  // Less than a vector.
 
-  Tensor a = unhide(grad), b = unhide(other);
+  const Tensor a = unhide(grad), b = unhide(other);
   const bool is_planar = a.is_contiguous() && b.is_contiguous();
-  for (Tensor* images : {&a, &b}) {
-    if (!is_planar && !is_dense_in(*images, ImageLayout::ChannelsLast))
-      *images = copy_in_layout(*images, ImageLayout::ChannelsLast);
-  }
+  const Images::Accept accept = is_planar ? Images::kEitherLayout : Images::kChannelsLast;
+  const Images first(a, accept), second(b, accept);
   const int64_t samples = product(sizes) / shape.channels;
   Tensor sums = Tensor::allocate(sizes, DType::Float32);
   cpu::channel_products(
       {samples, shape.batch / samples * shape.pixels, shape.channels, shape.channels},
-      Reader(a).data<float>(), Reader(b).data<float>(), Writer(sums).data<float>(),
+      first.input<float>().data, second.input<float>().data, Writer(sums).data<float>(),
       is_planar ? shape.pixels : 1);
   return sums;
 }
